@@ -1,0 +1,1 @@
+"""What a post is and where it is kept: the schema, the readers and the store."""

@@ -1,0 +1,59 @@
+"""The one Arrow schema of a post, and the columns that the store adds to it."""
+
+import pyarrow as pa
+
+TIME = pa.timestamp("us", tz="UTC")
+
+METADATA = pa.struct(
+    [
+        ("votes", pa.int64()),
+        ("replies", pa.int64()),
+        ("shares", pa.int64()),
+        ("followers", pa.int64()),
+        ("following", pa.int64()),
+        ("default_profile", pa.bool_()),
+        ("default_image", pa.bool_()),
+        ("profile_url", pa.bool_()),
+        ("retweeted", pa.bool_()),
+        ("favorited", pa.bool_()),
+        ("truncated", pa.bool_()),
+    ]
+)
+
+POST = pa.schema(
+    [
+        ("source", pa.string()),
+        ("kind", pa.string()),
+        ("id", pa.string()),
+        ("author", pa.string()),
+        ("community", pa.string()),
+        ("created_at", TIME),
+        ("edited_at", TIME),
+        ("timeline", pa.string()),
+        ("position", pa.int64()),
+        ("thread", pa.string()),
+        ("parent", pa.string()),
+        ("title", pa.string()),
+        ("text", pa.string()),
+        ("link", pa.string()),
+        ("label", pa.string()),
+        ("metadata", METADATA),
+    ]
+)
+KEY = ("source", "kind", "id")
+
+WINDOW = pa.struct([("start", pa.int32()), ("end", pa.int32()), ("tokens", pa.int32())])
+
+FEATURES = pa.schema(
+    [
+        ("windows", pa.list_(WINDOW)),
+        ("scores", pa.list_(pa.list_(pa.float32()))),
+        # Little-endian float16, window after window: Delta has no such type.
+        ("embeddings", pa.binary()),
+    ]
+)
+
+
+def full_text(title: str | None, text: str | None) -> str:
+    """What is scored. Window offsets count its characters."""
+    return "\n\n".join(part for part in (title, text) if part)

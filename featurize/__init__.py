@@ -1,0 +1,1 @@
+"""A table of posts in, columns out."""

@@ -1,0 +1,55 @@
+"""The windows of a run of posts, as arrays and as the store's columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from corpus.schema import FEATURES, WINDOW
+from featurize.scores import NAMES
+
+
+@dataclass(frozen=True)
+class Features:
+    """`counts` has each post's number of windows. The other arrays have a row for each window."""
+
+    counts: NDArray[np.intp]
+    spans: NDArray[np.int32]
+    """Start, end and tokens."""
+    scores: NDArray[np.float32]
+    embeddings: NDArray[np.float16]
+
+    def mean(self, values: NDArray[np.float32] | NDArray[np.float16]) -> NDArray[np.float32]:
+        """Each post's mean of its windows' values, weighted by their tokens."""
+        return _mean(values, self.counts, self.spans[:, 2])
+
+    def to_arrow(self) -> pa.Table:
+        bounds = np.r_[0, self.counts.cumsum()]
+        windows = pa.StructArray.from_arrays(list(self.spans.T), fields=list(WINDOW))
+        scores = pa.FixedSizeListArray.from_arrays(self.scores.ravel(), len(NAMES))
+        columns = [
+            pa.ListArray.from_arrays(bounds, windows),
+            pa.ListArray.from_arrays(bounds, scores.cast(pa.list_(pa.float32()))),
+            [each.astype("<f2").tobytes() for each in np.split(self.embeddings, bounds[1:-1])],
+        ]
+        return pa.table(columns, schema=FEATURES)
+
+
+def mean_scores(posts: pa.RecordBatch) -> NDArray[np.float32]:
+    """Each stored post's 35 mean scores, from its `windows` and `scores` columns alone."""
+    scores = pc.list_flatten(posts["scores"], recursive=True).to_numpy().reshape(-1, len(NAMES))
+    tokens = pc.list_flatten(posts["windows"]).field("tokens").to_numpy()
+    return _mean(scores, pc.list_value_length(posts["windows"]).to_numpy(), tokens)
+
+
+def _mean(
+    values: NDArray[np.float32] | NDArray[np.float16],
+    counts: NDArray[np.intp],
+    tokens: NDArray[np.int32],
+) -> NDArray[np.float32]:
+    starts = counts.cumsum() - counts
+    sums = np.add.reduceat(values * tokens[:, None], starts)
+    means: NDArray[np.float32] = (sums / np.add.reduceat(tokens, starts)[:, None]).astype("f4")
+    return means

@@ -1,0 +1,92 @@
+"""Join the Ray cluster that RAY_ADDRESS names, or start a private Ray on this machine.
+
+Ray reads its settings when it is imported, so it is imported nowhere before `connected` runs.
+"""
+
+import contextlib
+import logging
+import os
+import secrets
+import sys
+from collections.abc import Iterator
+from unittest import mock
+
+from corpus.errors import UsageError
+from jobs.scratch import scratch
+
+_QUIET = {
+    # Below this level Ray Data logs the values of rows.
+    "RAY_DATA_LOG_LEVEL": "CRITICAL",
+    "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Under `uv run`, Ray would upload the current folder and build an environment from it.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",
+}
+_LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
+_PRIVATE = {
+    # Despite its name, this keeps every listener on 127.0.0.1 on Linux too.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "GLOO_SOCKET_IFNAME": _LOOPBACK,
+    "NCCL_SOCKET_IFNAME": _LOOPBACK,
+    # Other users of this machine can reach loopback. With a token given, Ray writes none to disk.
+    "RAY_AUTH_MODE": "token",
+    "RAY_AUTH_TOKEN": secrets.token_hex(32),
+}
+
+
+def is_embedded() -> bool:
+    """Whether jobs start their own Ray. `ray job submit` sets the address, as a user may."""
+    return os.environ.get("RAY_ADDRESS", "local") in ("", "local")
+
+
+@contextlib.contextmanager
+def connected() -> Iterator[None]:
+    """Ray, until the outermost of these blocks ends."""
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        yield
+        return
+    os.environ.update(_QUIET | (_PRIVATE if is_embedded() else {}))
+    import ray
+
+    # Ray makes its folders readable by all, so they go inside one that is not. TMPDIR is often
+    # too long for the socket paths in there, so Ray's own variable decides where.
+    with scratch(os.environ.get("RAY_TMPDIR", "/tmp")) as folder:
+        try:
+            # Ray puts the current folder on its workers' import path, where a user's `models.py`
+            # would hide ours.
+            with contextlib.chdir(folder):
+                _start(str(folder / "ray")) if is_embedded() else _join()
+            yield
+        finally:
+            ray.shutdown()
+
+
+def _start(folder: str) -> None:
+    import ray
+    from ray._private import ray_constants
+    from ray._private.node import Node
+
+    if ray_constants.ENABLE_RAY_CLUSTER:
+        raise RuntimeError("Ray was imported before Harken could keep it on loopback.")
+    # The API server asks the clouds' metadata addresses where it runs, and no setting stops that.
+    # Nothing here needs it, so it never starts.
+    with mock.patch.object(Node, "start_api_server"):
+        ray.init("local", logging_level=logging.CRITICAL, log_to_driver=False, _temp_dir=folder)
+
+
+def _join() -> None:
+    import ray
+
+    address = os.environ["RAY_ADDRESS"]
+    if "://" in address:
+        raise UsageError(
+            f"RAY_ADDRESS is {address}, but a job runs on one of the cluster's nodes. Start it "
+            "with `ray job submit -- harken ...`, or unset RAY_ADDRESS to run on this machine."
+        )
+    try:
+        ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False)
+    except ConnectionError:
+        raise UsageError(
+            f"No Ray cluster answers at {address}. Unset RAY_ADDRESS to run on this machine."
+        ) from None

@@ -1,0 +1,46 @@
+"""Progress and messages on stderr."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+# File names and other users' words are printed as they are, never read as markup.
+console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+_LOG_EVERY_SECONDS = 60
+
+
+@contextmanager
+def progress(title: str, unit: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    """A function to call with the number done. It draws a bar or, in a log, a line a minute."""
+    bar = Progress(
+        TextColumn(title),
+        BarColumn(),
+        TextColumn("{task.fields[counts]}"),
+        *([TimeRemainingColumn(), TextColumn("left")] if total else []),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+        speed_estimate_period=600,
+    )
+    task = bar.add_task(title, total=total, counts="starting")
+    logged = time.monotonic()
+
+    def update(done: int) -> None:
+        nonlocal logged
+        state = bar.tasks[0]
+        if state.fields["counts"] == "starting":  # Neither start-up nor a resumed part is speed.
+            bar.reset(task, completed=done)
+        bar.update(task, completed=done)
+        counts = f"{done:,}" + (f" of {total:,}" if total else "") + f" {unit}"
+        counts += f", {state.speed:,.1f} a second" if state.speed else ""
+        bar.update(task, counts=counts)
+        if bar.disable and time.monotonic() - logged > _LOG_EVERY_SECONDS:
+            logged = time.monotonic()
+            left = f", {state.time_remaining / 60:,.0f} min left" if state.time_remaining else ""
+            console.print(f"{title}: {counts}{left}")
+
+    with bar:
+        yield update

@@ -1,0 +1,126 @@
+"""Run a torch fit on Ray Train's workers."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import ray
+import ray.train
+import torch
+from ray.train.torch import TorchConfig, TorchTrainer
+from ray.train.torch import config as ray_torch
+from ray.util.queue import Empty, Queue
+
+from corpus.errors import UsageError
+from jobs.cluster import is_embedded
+from jobs.scratch import scratch
+from models.loop import Fit
+
+# With fewer rows than this to each worker, a step is mostly waiting.
+_ROWS_PER_WORKER = 12
+
+
+def train(
+    fit: Fit, folder: Path, workers: int | None, on_step: Callable[[int], None]
+) -> list[float]:
+    """Leave the best weights in the fit's network, and return each epoch's validation score.
+
+    Checkpoints go to `folder`. A later call with the same folder resumes from the last of them.
+    """
+    steps = Queue(actor_options={"num_cpus": 0})
+    with scratch() as meeting, ThreadPoolExecutor(1) as watcher:
+        trainer = TorchTrainer(
+            _work,
+            train_loop_config={"fit": ray.put(fit), "steps": steps},
+            torch_config=_Local(meeting=str(meeting / "store")) if is_embedded() else None,
+            scaling_config=_scaling(workers, fit.schedule.batch_size),
+            run_config=ray.train.RunConfig(
+                name=folder.name,
+                storage_path=str(folder.parent.resolve()),
+                checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1),
+            ),
+        )
+        watcher.submit(_watch, steps, on_step)
+        try:
+            checkpoint = trainer.fit().checkpoint
+        finally:
+            steps.shutdown(force=True)
+    assert checkpoint is not None
+    with checkpoint.as_directory() as last:
+        return fit.load_best(Path(last))
+
+
+def _watch(steps: Queue, on_step: Callable[[int], None]) -> None:
+    while True:  # Until the queue is shut down.
+        with suppress(Empty):
+            on_step(steps.get(timeout=1))
+
+
+def _scaling(workers: int | None, batch_size: int) -> ray.train.ScalingConfig:
+    resources = ray.cluster_resources()
+    gpus, cpus = int(resources.get("GPU", 0)), int(resources.get("CPU", 0))
+    available = gpus or cpus
+    workers = workers or max(1, min(available, batch_size // _ROWS_PER_WORKER))
+    if workers > available:
+        raise UsageError(f"--workers is {workers}, but there is room for {available}.")
+    if gpus:
+        return ray.train.ScalingConfig(num_workers=workers, use_gpu=True)
+    smallest = min(n["Resources"]["CPU"] for n in ray.nodes() if "CPU" in n["Resources"])
+    cores = int(min(cpus // workers, smallest))
+    return ray.train.ScalingConfig(num_workers=workers, resources_per_worker={"CPU": cores})
+
+
+def _work(config: dict[str, Any]) -> None:
+    fit: Fit = ray.get(config["fit"])
+    fit.run(_Context(config["steps"], use_gpu=bool(ray.get_gpu_ids())))
+
+
+@dataclass(frozen=True)
+class _Context:
+    steps: Queue
+    use_gpu: bool
+
+    def report(self, step: int) -> None:
+        if ray.train.get_context().get_world_rank() == 0:
+            self.steps.put_nowait(step)
+
+    def checkpoint(self, folder: Path | None) -> None:
+        ray.train.report({}, ray.train.Checkpoint.from_directory(folder) if folder else None)
+
+    @contextmanager
+    def last_checkpoint(self) -> Iterator[Path | None]:
+        if (checkpoint := ray.train.get_checkpoint()) is None:
+            yield None
+        else:
+            with checkpoint.as_directory() as folder:
+                yield Path(folder)
+
+
+@dataclass
+class _Local(TorchConfig):
+    """Workers on one machine meet through a file: torch's own meeting point is open to all."""
+
+    meeting: str = ""
+
+    @property
+    def backend_cls(self) -> type["_LocalBackend"]:
+        return _LocalBackend
+
+
+class _LocalBackend(ray_torch._TorchBackend):
+    def on_start(self, worker_group: Any, backend_config: Any) -> None:
+        worker_group.execute(ray_torch._set_torch_distributed_env_vars)
+        worker_group.execute(_meet, backend_config.meeting)
+
+
+def _meet(path: str) -> None:
+    torch.distributed.init_process_group(
+        "nccl" if ray.get_gpu_ids() else "gloo",
+        init_method=f"file://{path}",
+        rank=int(os.environ["RANK"]),
+        world_size=int(os.environ["WORLD_SIZE"]),
+    )

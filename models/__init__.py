@@ -1,0 +1,1 @@
+"""From features to decisions: networks, their training and their metrics."""
