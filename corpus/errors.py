@@ -1,5 +1,21 @@
-"""The error that users can act on."""
+"""Errors whose messages are safe to show."""
+
+import traceback
 
 
 class UsageError(Exception):
     """A wrong call or unusable input. The message gives the cause and the fix, never post text."""
+
+
+class NoPostsError(UsageError):
+    """A file is of no kind that holds posts, as opposed to being a damaged one."""
+
+
+class JobError(Exception):
+    """A job failed part of the way through. The message never holds post text."""
+
+
+def describe(error: BaseException) -> str:
+    """An error's class and where it arose, without its message: that may quote a post."""
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    return f"{type(error).__module__}.{type(error).__qualname__}, raised at:\n{frames}"

@@ -17,6 +17,7 @@ METADATA = pa.struct(
         ("retweeted", pa.bool_()),
         ("favorited", pa.bool_()),
         ("truncated", pa.bool_()),
+        ("author_label", pa.string()),
     ]
 )
 

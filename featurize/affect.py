@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.torch import load
 
-from corpus.errors import UsageError
+from corpus.errors import JobError, UsageError
 from featurize.checkpoints import Checkpoint, locate
 from featurize.description import Description, Scorer
 from featurize.encoder import Encoder, Tokenizer
@@ -24,7 +24,7 @@ Matrix = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class AffectModel:
-    """The encoders of a description, by part. `description` has every revision filled in."""
+    """The encoders of a description, by part."""
 
     description: Description
     encoders: dict[str, Encoder]
@@ -41,12 +41,12 @@ class AffectModel:
             part: Encoder(Tokenizer(found[part], model.cleaning), networks[part])
             for part, model in description.models.items()
         }
-        # A revision may have been stated as a branch or a tag, which can move.
-        exact = {
-            part: model.model_copy(update={"revision": found[part].revision})
-            for part, model in description.models.items()
-        }
-        return cls(description.model_copy(update=exact), encoders)
+        model = cls(description, encoders)
+        try:
+            model(["A first text shows whether the parts fit together."])
+        except Exception as error:
+            raise UsageError(f"The affect model does not run: {error}") from error
+        return model
 
     def to(self, device: str, dtype: torch.dtype | None = None) -> Self:
         for encoder in self.encoders.values():
@@ -72,7 +72,7 @@ class AffectModel:
             columns = [GROUPS[group].index(label) for label in scorer.labels]
             own[:, columns] = _activate(outputs[group], scorer.activation)
         if not (np.isfinite(scores).all() and np.isfinite(embeddings).all()):
-            raise UsageError("The affect model gave numbers that are not finite. Check its weights.")
+            raise JobError("The affect model gave numbers that are not finite. Check its weights.")
         return Features(
             counts=np.bincount([window.text for window in windows]),
             spans=np.array([(w.start, w.end, w.tokens) for w in windows], dtype=np.int32),

@@ -1,6 +1,7 @@
 """The description of an affect model: which pretrained models give the scores and the embedding."""
 
 import hashlib
+import re
 import tomllib
 from pathlib import Path
 from typing import Literal, Self
@@ -8,11 +9,13 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from corpus.errors import UsageError
+from featurize.checkpoints import locate
 from featurize.cleaning import Cleaning
 from featurize.scores import GROUPS
 
 SHIPPED = Path(__file__).with_name("shipped")
 _BUILT_IN = {"default": SHIPPED / "affect.toml", "paper": SHIPPED / "paper.toml"}
+_COMMIT = re.compile("[0-9a-f]{40}")
 
 
 class _Strict(BaseModel):
@@ -68,18 +71,21 @@ class Description(_Strict):
 
     @property
     def fingerprint(self) -> str:
-        """Equal for descriptions that compute the same features, wherever their files lie."""
-        places = {part: {"model"} for part, model in self.models.items() if model.revision}
+        """Equal for resolved descriptions that compute the same, wherever their files lie."""
+        places = {part: {"model"} for part in self.models}
         return hashlib.sha256(self.model_dump_json(exclude=places).encode()).hexdigest()[:16]
 
-    def pinned(self, revisions: dict[str, str | None]) -> Self:
-        """A copy whose models take these revisions, by part, where they state none."""
-        return self.model_copy(
-            update={
-                part: model.model_copy(update={"revision": model.revision or revisions.get(part)})
-                for part, model in self.models.items()
-            }
-        )
+    def resolved(self, recorded: "Description | None" = None) -> Self:
+        """A copy with exact revisions. A Hub model that `recorded` names keeps its revision."""
+        known = {m.model: m.revision for m in recorded.models.values()} if recorded else {}
+        parts = {}
+        for part, model in self.models.items():
+            # A branch or a tag can move, and a folder's files can change.
+            movable = not (Path(model.model).is_dir() or _COMMIT.fullmatch(model.revision or ""))
+            kept = known.get(model.model) if movable else None
+            exact = kept or locate(model.model, model.revision).revision
+            parts[part] = model.model_copy(update={"revision": exact})
+        return self.model_copy(update=parts)
 
     @model_validator(mode="after")
     def _gives_every_score(self) -> Self:

@@ -53,10 +53,7 @@ class Branch(nn.Module):
 
     def forward(self, states: Tensor, mask: Tensor) -> Tensor:
         """Logits from the states that enter the model's layer number `fork`."""
-        bias = torch.where(mask[:, None, None, :], 0.0, -torch.inf).to(states.dtype)
-        for layer in self.layers:
-            states = layer(states, bias)
-        pooled = _mean(states, mask)
+        pooled = _mean(_through(self.layers, states, mask), mask)
         with torch.autocast(pooled.device.type, enabled=False):
             logits: Tensor = self.heads(functional.layer_norm(pooled, pooled.shape[-1:]))
         return logits
@@ -89,11 +86,14 @@ class OnePass(nn.Module):
                 f"The affect adapter was not trained on {checkpoint.name}. "
                 "Use the description that train-affect wrote beside it."
             ) from error
+        layers = layers_of(self.model)
+        self.top = layers[self.branch.fork :]
+        del layers[self.branch.fork :]
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
-        states = self.model(ids, mask, output_hidden_states=True).hidden_states
-        logits = self.branch(states[self.branch.fork], mask)
-        return torch.cat([logits, _mean(states[-1], mask)], dim=1)
+        states = self.model(ids, mask).last_hidden_state
+        embedding = _mean(_through(self.top, states, mask), mask)
+        return torch.cat([self.branch(states, mask), embedding], dim=1)
 
 
 def layers_of(model: PreTrainedModel) -> nn.ModuleList:
@@ -109,12 +109,18 @@ def layers_of(model: PreTrainedModel) -> nn.ModuleList:
     return layers
 
 
+def _through(layers: nn.Module, states: Tensor, mask: Tensor) -> Tensor:
+    bias = torch.where(mask[:, None, None, :], 0.0, -torch.inf).to(states.dtype)
+    for layer in layers.children():
+        states = layer(states, bias)
+    return states
+
+
 def _mean(states: Tensor, mask: Tensor) -> Tensor:
     return (states.float() * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
 
 def _load(auto: Any, checkpoint: Checkpoint) -> PreTrainedModel:
-    model: PreTrainedModel
     try:
         model, report = auto.from_pretrained(
             checkpoint.folder,
@@ -130,4 +136,5 @@ def _load(auto: Any, checkpoint: Checkpoint) -> PreTrainedModel:
             f"The model {checkpoint.name} has no trained weights for {missing[0]}. "
             "Choose a model that was trained for this job."
         )
+    assert isinstance(model, PreTrainedModel)
     return model

@@ -2,14 +2,19 @@
 
 import dataclasses
 import json
+import math
 import os
+import re
+import signal
+from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
-from corpus.errors import UsageError
+from corpus.errors import JobError, UsageError, describe
+from jobs.read_options import ReadFlags, with_read_flags
 
 app = typer.Typer(
     help="Find the posts and authors that need a person's attention.",
@@ -19,6 +24,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+Inputs = Annotated[
+    list[str], Argument(metavar="INPUT...", help="Files, folders, globs, URLs or stores.")
+]
+StoreOption = Annotated[str, Option("--store", metavar="DIR", help="A folder or a URL.")]
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 
 
@@ -30,6 +39,71 @@ def _settle() -> None:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+
+@app.command()
+@with_read_flags
+def score(
+    inputs: Inputs,
+    store: StoreOption,
+    flags: ReadFlags,
+    affect: Annotated[
+        str | None,
+        Option(metavar="default|paper|FILE", help="The affect model. A store keeps its first."),
+    ] = None,
+    commit_seconds: Annotated[
+        float, Option(min=0, help="How much work a killed run may lose.")
+    ] = 60,
+    as_json: Json = False,
+) -> None:
+    """Score new and edited posts into a store."""
+    from jobs.score import score
+
+    summary = score(inputs, store, affect, flags.options(), commit_seconds)
+    _show(summary, as_json)
+    raise typer.Exit(3 if summary.rejected else 0)
+
+
+@app.command()
+@with_read_flags
+def inspect(
+    inputs: Inputs,
+    flags: ReadFlags,
+    whole: Annotated[bool, Option("--all", help="Read it all, however long it takes.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show what would be read, without scoring it."""
+    from jobs.inspection import SAMPLE_SECONDS, inspect
+
+    summary = inspect(inputs, flags.options(), math.inf if whole else SAMPLE_SECONDS)
+    _show(summary, as_json)
+    raise typer.Exit(3 if summary.rejected else 0)
+
+
+@app.command()
+def export(
+    store: StoreOption,
+    out: Annotated[str, Option(metavar="FILE", help="A .parquet, .csv or .jsonl file.")],
+    level: Annotated[Literal["post"], Option(help="What a row stands for.")] = "post",
+    with_text: Annotated[bool, Option("--with-text", help="Add titles and texts.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Write each post's scores to a file."""
+    from jobs.export import export
+
+    _show(export(store, out, with_text), as_json)
+
+
+@app.command()
+def status(
+    store: StoreOption,
+    rejects: Annotated[bool, Option("--rejects", help="List the last run's rejects.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show what a store holds, and how its last run went."""
+    from jobs.status import status
+
+    _show(status(store, rejects), as_json)
 
 
 @app.command("train-affect")
@@ -57,12 +131,24 @@ def train_affect(
 
 
 def _show(summary: Any, as_json: bool) -> None:
-    print(json.dumps(dataclasses.asdict(summary), default=str) if as_json else summary)
+    if as_json:
+        print(json.dumps(dataclasses.asdict(summary), default=datetime.isoformat))
+    else:
+        print(_printable(str(summary)))
+
+
+def _printable(text: str) -> str:
+    """Names from users' files must not steer the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", text)
 
 
 def main() -> None:
+    # A scheduler's polite stop unwinds like Ctrl-C: work is committed and temporary files go.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app()
-    except UsageError as error:
-        typer.echo(f"harken: {error}", err=True)
-        raise SystemExit(2) from None
+    except Exception as error:
+        safe = isinstance(error, UsageError | JobError | OSError)
+        message = str(error) if safe else f"Failed with {describe(error)}"
+        typer.echo(f"harken: {_printable(message)}", err=True)
+        raise SystemExit(2 if isinstance(error, UsageError) else 1) from None

@@ -12,12 +12,13 @@ from collections.abc import Iterator
 from unittest import mock
 
 from corpus.errors import UsageError
-from jobs.scratch import scratch
+from corpus.scratch import scratch
 
 _QUIET = {
     # Below this level Ray Data logs the values of rows.
     "RAY_DATA_LOG_LEVEL": "CRITICAL",
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
+    "RAY_BACKEND_LOG_LEVEL": "fatal",
     "RAY_USAGE_STATS_ENABLED": "0",
     # Under `uv run`, Ray would upload the current folder and build an environment from it.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
@@ -47,7 +48,8 @@ def connected() -> Iterator[None]:
         yield
         return
     os.environ.update(_QUIET | (_PRIVATE if is_embedded() else {}))
-    import ray
+    with _muted():
+        import ray
 
     # Ray makes its folders readable by all, so they go inside one that is not. TMPDIR is often
     # too long for the socket paths in there, so Ray's own variable decides where.
@@ -55,11 +57,25 @@ def connected() -> Iterator[None]:
         try:
             # Ray puts the current folder on its workers' import path, where a user's `models.py`
             # would hide ours.
-            with contextlib.chdir(folder):
+            with contextlib.chdir(folder), _muted():
                 _start(str(folder / "ray")) if is_embedded() else _join()
             yield
         finally:
             ray.shutdown()
+
+
+@contextlib.contextmanager
+def _muted() -> Iterator[None]:
+    """As it starts, Ray's native code prints that it was told to be quiet."""
+    with open(os.dup(1), "wb") as out, open(os.dup(2), "wb") as err, open(os.devnull, "wb") as void:  # noqa: PTH123
+        kept = {1: out, 2: err}
+        for descriptor in kept:
+            os.dup2(void.fileno(), descriptor)
+        try:
+            yield
+        finally:
+            for descriptor, file in kept.items():
+                os.dup2(file.fileno(), descriptor)
 
 
 def _start(folder: str) -> None:

@@ -1,12 +1,18 @@
-"""Progress and messages on stderr."""
+"""Progress on stderr, and the pieces that summaries share."""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
+from corpus.reading.batch import Reject
+
+LISTED_REJECTS = 1000
+"""In a summary's JSON."""
+_SHOWN = 10
 # File names and other users' words are printed as they are, never read as markup.
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 _LOG_EVERY_SECONDS = 60
@@ -44,3 +50,21 @@ def progress(title: str, unit: str, total: int | None = None) -> Iterator[Callab
 
     with bar:
         yield update
+
+
+def account_lines(
+    skips: dict[str, int], rejects: list[Reject], rejected: int, notes: list[str]
+) -> list[str]:
+    """The part of a summary that says which rows were not posts, and why."""
+    lines = [f"Skipped: {reason} ({count:,})" for reason, count in skips.items()]
+    lines += [f"Rejected: {reject}" for reject in rejects[:_SHOWN]]
+    if rejected > _SHOWN:
+        lines.append(f"Rejected: {rejected - _SHOWN:,} more")
+    lines += [f"Note: {note}" for note in notes[:_SHOWN]]
+    if len(notes) > _SHOWN:
+        lines.append(f"Note: {len(notes) - _SHOWN:,} more, which --json lists")
+    return lines
+
+
+def span(first: datetime | None, last: datetime | None) -> str:
+    return f"{first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M} UTC" if first else "no times given"

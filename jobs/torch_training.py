@@ -16,8 +16,8 @@ from ray.train.torch import config as ray_torch
 from ray.util.queue import Empty, Queue
 
 from corpus.errors import UsageError
+from corpus.scratch import scratch
 from jobs.cluster import is_embedded
-from jobs.scratch import scratch
 from models.loop import Fit
 
 # With fewer rows than this to each worker, a step is mostly waiting.

@@ -75,7 +75,9 @@ def _description(checkpoint: Checkpoint) -> str:
     )
 
 
-def _card(settings: Settings, checkpoint: Checkpoint, train: Labelled, dev: dict[str, float]) -> str:
+def _card(
+    settings: Settings, checkpoint: Checkpoint, train: Labelled, dev: dict[str, float]
+) -> str:
     schedule = settings.schedule
     rows = "\n".join(f"| {title} | {dev[group]:.3f} |" for group, title in TITLES.items())
     return f"""\
@@ -88,7 +90,7 @@ the words, and say nothing certain about the writer's health or safety.
 |---|---|
 | Backbone | `{checkpoint.name}` |
 | Revision | `{checkpoint.revision}` |
-| Adapter | Rank-{settings.rank} LoRA on a copy of {settings.layers} layers, and three linear heads |
+| Adapter | Rank-{settings.rank} LoRA on a copy of {settings.layers} layers, and three heads |
 | Training rows | {len(train.texts):,} |
 | Epochs, at most | {schedule.epochs} |
 | Peak rate | {schedule.rate} |

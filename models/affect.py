@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 import torch
@@ -52,7 +53,7 @@ class Learner(nn.Module):
 
     def adapter(self) -> bytes:
         """What was learned, as the safetensors file that `Branch.from_adapter` reads."""
-        weights = dict(self.branch.heads.named_parameters(prefix="heads"))
+        weights: dict[str, Any] = dict(self.branch.heads.named_parameters(prefix="heads"))
         for name, module in self.branch.named_modules():
             if isinstance(module, LoraLayer):
                 weights[f"{name}.down"] = module.lora_A["default"].weight

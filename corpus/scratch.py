@@ -15,7 +15,9 @@ _MARK = "in-use"
 @contextmanager
 def scratch(parent: str | None = None) -> Iterator[Path]:
     """A folder that only its owner can read. Those that killed jobs left beside it are removed."""
-    with tempfile.TemporaryDirectory(prefix=_PREFIX, dir=parent, ignore_cleanup_errors=True) as name:
+    with tempfile.TemporaryDirectory(
+        prefix=_PREFIX, dir=parent, ignore_cleanup_errors=True
+    ) as name:
         folder = Path(name).resolve()
         with _locked(folder):
             # Marked only once locked, so that no other job takes a new folder for a dead one.

@@ -1,0 +1,46 @@
+"""What the benchmarks share."""
+
+import os
+import subprocess
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a Markdown table, each row as soon as it is measured."""
+    print(f"| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def best_times(rivals: Sequence[Callable[[], object]], rounds: int) -> list[float]:
+    """Each one's least time. They take turns, so that a slow spell of the machine is shared."""
+    best = [float("inf")] * len(rivals)
+    for _ in range(rounds):
+        for index, rival in enumerate(rivals):
+            start = time.perf_counter()
+            rival()
+            best[index] = min(best[index], time.perf_counter() - start)
+    return best
+
+
+def peak_memory(command: Sequence[str | Path]) -> tuple[float, float]:
+    """The seconds that a command takes, and the most megabytes that all its processes hold."""
+    start, peak = time.perf_counter(), 0
+    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                # The proportional size counts a shared page once. Only Linux has it.
+                peak = max(peak, sum(member.memory_full_info().pss for member in family))
+            time.sleep(0.5)
+    if process.returncode:
+        raise SystemExit(f"The command failed with status {process.returncode}.")
+    return time.perf_counter() - start, peak / 1e6

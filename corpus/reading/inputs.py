@@ -1,0 +1,96 @@
+"""Turn the INPUT arguments into the files and stores that they name."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+import pyarrow as pa
+from pyarrow import fs
+
+from corpus.errors import UsageError
+from corpus.locations import absolute, filesystem, is_remote
+from corpus.store.store import LOG, Store
+
+_WILDCARD = re.compile(r"[*?]")
+_HIDDEN = re.compile(r"(^|/)([._]|~\$)")
+_DATA = re.compile(r"\.([ct]sv|jsonl?|ndjson|parquet|xls[xmb]?|ods|xml|gz|bz2|xz|zst)$", re.I)
+_COMPANION = re.compile("labels|users", re.I)
+
+
+@dataclass(frozen=True)
+class InputFile:
+    name: str
+    """As the user would write it."""
+    size: int
+    files: fs.FileSystem = field(compare=False)
+    path: str
+    optional: bool = False
+    """A folder or a glob brought it in, and its name does not promise posts."""
+    store: Store | None = None
+    """Set where the input is not a file but a whole store."""
+
+    def open(self) -> pa.NativeFile:
+        return self.files.open_input_file(self.path)
+
+    def beside(self, name: str) -> "InputFile | None":
+        """The file of this name in the same folder or, failing that, the one above."""
+        for folder in PurePosixPath(self.path).parents[:2]:
+            info = self.files.get_file_info(str(folder / name))
+            if info.is_file:
+                return InputFile(name, info.size, self.files, info.path)
+        return None
+
+
+def expand(inputs: Sequence[str]) -> list[InputFile]:
+    """Each input once, in the order given. A folder's files are in the order of their names."""
+    found: dict[str, InputFile] = {}
+    for location in inputs:
+        try:
+            matches = list(_expand(location))
+        except OSError as error:
+            raise UsageError(f"Cannot read {location}: {error}") from None
+        if not matches:
+            raise UsageError(f"Found no file at {location}. Check the path.")
+        for match in matches:
+            found.setdefault(absolute(match.name), match)
+    return list(found.values())
+
+
+def _expand(location: str) -> Iterator[InputFile]:
+    parts = absolute(location).split("/")
+    depth = 3 if is_remote(location) else 1
+    root, parts = "/".join(parts[:depth]) or "/", parts[depth:]
+    files, path = filesystem(root), "/".join(parts)
+    if path and (info := files.get_file_info(path)).is_file:
+        yield InputFile(location, info.size, files, path)
+        return
+    fixed = next((i for i, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))
+    base, pattern = "/".join(parts[:fixed]), "/".join(parts[fixed:])
+    if not pattern and (store := Store.find(location)):
+        yield InputFile(location, store.size, files, path, store=store)
+        return
+    shown = location.rstrip("/").removesuffix(pattern).rstrip("/") or "."
+    wanted = _glob(pattern)
+    listing = files.get_file_info(fs.FileSelector(base, allow_not_found=True, recursive=True))
+    # A store kept inside the folder of exports is not one of them.
+    stores = tuple({i.path.partition(LOG)[0] for i in listing if f"/{LOG}/" in f"/{i.path}"})
+    for info in sorted(listing, key=lambda info: _natural(info.path)):
+        relative = info.path.removeprefix(base).lstrip("/")
+        if info.is_file and wanted.match(relative) and not _HIDDEN.search(relative):
+            if info.path.startswith(stores):
+                continue
+            optional = not _DATA.search(relative) or bool(_COMPANION.search(info.base_name))
+            yield InputFile(f"{shown}/{relative}", info.size, files, info.path, optional)
+
+
+def _glob(pattern: str) -> re.Pattern[str]:
+    """Matches the paths that the pattern names, and all that lies under them."""
+    wild = {"**/": "(.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+    pieces = re.split(r"(\*\*/?|\*|\?)", pattern or "*")
+    return re.compile("".join(wild.get(piece, re.escape(piece)) for piece in pieces) + "(/|$)")
+
+
+def _natural(path: str) -> list[str]:
+    """Sorts night-9 before night-10, since the later of two exports holds the edits."""
+    return [piece.zfill(20) if piece.isdigit() else piece for piece in re.split(r"(\d+)", path)]

@@ -1,0 +1,118 @@
+"""The layouts of the CLPsych shared tasks of 2016, 2021 and 2022."""
+
+import json
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import PurePosixPath
+from xml.etree.ElementTree import Element
+
+from corpus.errors import UsageError
+from corpus.reading.containers.xml_document import ROOT
+from corpus.reading.inputs import InputFile
+from corpus.reading.layouts import table
+from corpus.reading.layouts.html_body import body
+from corpus.reading.layouts.nested import by_record, guarded
+from corpus.reading.records import Chunk, Columns, Layout, Reading, Record
+from corpus.reading.streams import opened
+from corpus.reading.values import unescape
+
+_TIMELINE_COLUMNS = {"postid", "date", "title", "content"}
+
+
+def _message(record: Record, reading: Reading) -> Iterator[Record]:
+    message = record[ROOT].find("message")
+    if message is None:  # The forum's answer for a deleted post, or an author's profile.
+        yield {"skip": "system notice"}
+        return
+    own, subject = message.findtext("id").strip(), message.findtext("subject") or ""
+    labels = reading.file.beside("labels.tsv")
+    yield body(message.findtext("body")) | {
+        "id": own,
+        "author": _reference(message, "author"),
+        "community": _reference(message, "board"),
+        "created_at": message.findtext("post_time"),
+        "edited_at": message.findtext("last_edit_time"),
+        "thread": _reference(message, "thread"),
+        "parent": _reference(message, "parent"),
+        # A reply's subject repeats the words of whoever began the thread.
+        "title": None if subject.startswith("Re:") else subject,
+        "label": _labels(labels).get(own) if labels else None,
+        "votes": message.findtext("kudos/count"),
+    }
+
+
+def _reference(message: Element, tag: str) -> str | None:
+    element = message.find(tag)
+    return None if element is None else element.get("href", "").rpartition("/")[2]
+
+
+@lru_cache(maxsize=4)
+def _labels(file: InputFile) -> dict[str, str]:
+    rows = (line.split("\t") for line in _text(file).splitlines())
+    return {row[0].strip(): row[1] for row in rows if len(row) > 1}
+
+
+def _tweets(record: Record, reading: Reading) -> Iterator[Record]:
+    return (guarded(_tweet, tweet, record["id"]) for tweet in record["tweets"])
+
+
+def _tweet(tweet: Record, author: str) -> Record:
+    return {
+        "kind": "tweet",
+        "id": tweet.get("id"),
+        "author": author,
+        "created_at": tweet.get("created_at"),
+        "text": unescape(tweet["text"]),
+    }
+
+
+def _is_author(record: Record) -> bool:
+    return "id" in record and isinstance(record.get("tweets"), list)
+
+
+def _timeline(chunk: Chunk, reading: Reading) -> Columns:
+    columns = table.LAYOUT.columns(chunk, reading)
+    timeline = PurePosixPath(reading.file.path).name.partition(".")[0]
+    owners = [
+        _owners(file)
+        for name in ("train", "test")
+        if (file := reading.file.beside(f"{name}_users.json"))
+    ]
+    author, risk = next((each[timeline] for each in owners if timeline in each), (None, None))
+    rows = len(columns["line"])
+    shared = {
+        "timeline": timeline,
+        "author": author,
+        "author_label": None if risk == "N/A" else risk,
+    }
+    labels = ["O" if label == "0" else label for label in columns.get("label", [None] * rows)]
+    return {name: [value] * rows for name, value in shared.items()} | columns | {"label": labels}
+
+
+def _is_timeline(record: Record) -> bool:
+    return record.keys() - {"label", ""} == _TIMELINE_COLUMNS
+
+
+@lru_cache(maxsize=4)
+def _owners(file: InputFile) -> dict[str, tuple[str, str | None]]:
+    """Each timeline's author, and that author's level of risk."""
+    try:
+        return {
+            str(timeline): (author, entry.get("risk_level"))
+            for author, entry in json.loads(_text(file)).items()
+            for timeline in entry["timelines"]
+        }
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise UsageError(f"{file.name} must map each author to their timelines.") from None
+
+
+def _text(file: InputFile) -> str:
+    with opened(file) as stream:
+        return stream.text(stream.encoding()).read()
+
+
+LAYOUTS = (
+    Layout("CLPsych 2016", "clpsych2016", lambda record: ROOT in record, by_record(_message)),
+    Layout("CLPsych 2021", "clpsych2021", _is_author, by_record(_tweets, label="author_label")),
+    Layout("CLPsych 2022", "clpsych2022", _is_timeline, _timeline),
+)

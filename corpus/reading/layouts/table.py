@@ -1,0 +1,79 @@
+"""Any table: a record is a post, and its columns are known by their names."""
+
+from collections.abc import Mapping
+from datetime import time
+from typing import Any
+
+from corpus.reading.names import match_columns, no_text_column, plain, text_columns
+from corpus.reading.records import Chunk, Columns, Layout, Reading, Record
+
+
+def pick(chunk: Chunk, mapping: Mapping[str, str]) -> Columns:
+    columns: Columns = {"line": chunk.lines}
+    for field, name in mapping.items():
+        columns[field] = [record.get(name) for record in chunk.records]
+    return columns
+
+
+def _columns(chunk: Chunk, reading: Reading) -> Columns:
+    posts = Chunk()
+    for line, record in zip(chunk.lines, chunk.records, strict=True):
+        for post in _unwrapped(record, reading):
+            posts.add(line, _flattened(post))
+    if not posts.records:
+        return {"line": []}
+    # JSON leaves out empty fields, so a column may be absent from a whole chunk.
+    names = list(dict.fromkeys(name for record in posts.records for name in record))
+    same_kind = "JSON" in reading.container
+    names += [name for name in reading.mapping.values() if same_kind and name not in names]
+    if not text_columns(names, reading):
+        raise no_text_column(names, reading)
+    reading.mapping = match_columns(names, reading)
+    if "text" not in reading.mapping:
+        raise no_text_column(names, reading)
+    columns = pick(posts, reading.mapping)
+    clock = next((name for name in names if plain(name) == "time"), None)
+    if clock and plain(reading.mapping.get("created_at", "")) == "date":
+        columns["created_at"] = [
+            _at(day, record.get(clock))
+            for day, record in zip(columns["created_at"], posts.records, strict=True)
+        ]
+    return columns
+
+
+def _unwrapped(record: Record, reading: Reading) -> list[Record]:
+    """The posts in an envelope such as {"posts": [...]}, or else the record itself."""
+    lists = [value for value in record.values() if type(value) is list]
+    if not lists or any(type(record[name]) is str for name in text_columns(list(record), reading)):
+        return [record]
+    inner = [
+        item
+        for items in lists
+        if all(isinstance(item, dict) for item in items)
+        and any(text_columns(list(item), reading) for item in items)
+        for item in items
+    ]
+    return inner or ([] if len(record) == 1 and lists == [[]] else [record])
+
+
+def _flattened(record: Record) -> Record:
+    """{"user": {"name": ...}} becomes the column `user.name`."""
+    if dict not in map(type, record.values()):
+        return record
+    flat: Record = {}
+    for name, value in record.items():
+        if type(value) is dict:
+            flat |= {f"{name}.{inner}": each for inner, each in value.items()}
+        elif value is not None:
+            flat[name] = value
+    return flat
+
+
+def _at(day: Any, clock: Any) -> Any:
+    """A date and a time of day that stand in columns of their own, as one value."""
+    is_clock = isinstance(clock, time) or (isinstance(clock, str) and ":" in clock[:3])
+    day_alone = str(day).removesuffix(" 00:00:00")
+    return f"{day_alone} {clock}" if day and is_clock and ":" not in day_alone else day
+
+
+LAYOUT = Layout("table", "table", lambda _: True, _columns)

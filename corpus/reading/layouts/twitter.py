@@ -1,0 +1,130 @@
+"""Twitter's API v1.1 and v2, and an account's archive."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from corpus.reading.inputs import InputFile
+from corpus.reading.layouts.nested import by_record, guarded
+from corpus.reading.records import Layout, Reading, Record
+from corpus.reading.streams import opened
+from corpus.reading.values import unescape
+
+_RETWEET = {"skip": "retweet"}
+_STREAM_NOTICES = {"delete", "limit", "scrub_geo", "status_withheld", "warning", "disconnect"}
+_V2_ONLY = {
+    "edit_history_tweet_ids",
+    "public_metrics",
+    "referenced_tweets",
+    "includes",
+    "matching_rules",
+    "__twarc",
+}
+
+
+def _matches(record: Record) -> bool:
+    if isinstance(record.get("meta"), dict) and "result_count" in record["meta"]:
+        return True
+    inner = record.get("data") or record.get("statuses") or record.get("tweet") or record
+    tweet = inner[0] if isinstance(inner, list) else inner
+    if not isinstance(tweet, dict) or tweet.keys().isdisjoint({"text", "full_text"}):
+        return False
+    # A CSV file of tweets has the same names, but only strings under them.
+    typed = {name for name, value in tweet.items() if not isinstance(value, str)}
+    if "id_str" in tweet:
+        return inner is not record or isinstance(tweet.get("user"), dict) or "entities" in typed
+    if inner is not record:
+        return "author_id" in tweet or bool((tweet.keys() | record.keys()) & _V2_ONLY)
+    return bool(typed & _V2_ONLY) or (
+        "author_id" in tweet and isinstance(tweet.get("author"), dict)
+    )
+
+
+def _rows(record: Record, reading: Reading) -> Iterator[Record]:
+    if data := record.get("data"):
+        # The tweets under `includes` are context: quoted, replied to, or earlier versions.
+        users = {user["id"]: user for user in (record.get("includes") or {}).get("users") or []}
+        for tweet in data if isinstance(data, list) else [data]:
+            yield guarded(lambda each: _v2(each, users.get(each.get("author_id"), {})), tweet)
+    elif "statuses" in record:
+        yield from (guarded(_v1, tweet) for tweet in record["statuses"])
+    elif "tweet" in record:
+        yield _archived(record["tweet"], reading)
+    elif "id_str" in record:
+        yield _archived(record, reading) if "user" not in record else _v1(record)
+    elif "id" in record:
+        yield _v2(record, record.get("author") or {})
+    elif record.keys() & {*_STREAM_NOTICES, "errors"}:
+        yield {"skip": "system notice"}
+    elif "meta" not in record:
+        raise ValueError("neither a tweet nor an empty page")
+
+
+def _v1(tweet: Record) -> Record:
+    if tweet.get("retweeted_status"):
+        return _RETWEET
+    user = tweet.get("user") or {}
+    long = (tweet.get("extended_tweet") or {}).get("full_text")
+    return _tweet(tweet["id_str"], long or tweet.get("full_text") or tweet["text"]) | {
+        "author": user.get("screen_name") or user.get("id_str"),
+        "created_at": tweet.get("created_at"),
+        "parent": tweet.get("in_reply_to_status_id_str") or tweet.get("in_reply_to_status_id"),
+        "votes": tweet.get("favorite_count"),
+        "replies": tweet.get("reply_count"),
+        "shares": tweet.get("retweet_count"),
+        "followers": user.get("followers_count"),
+        "following": user.get("friends_count"),
+        "default_profile": user.get("default_profile"),
+        "default_image": user.get("default_profile_image"),
+        "profile_url": bool(user["url"]) if "url" in user else None,
+        "retweeted": tweet.get("retweeted"),
+        "favorited": tweet.get("favorited"),
+        "truncated": tweet.get("truncated"),
+    }
+
+
+def _v2(tweet: Record, user: Record) -> Record:
+    refers = {each["type"]: each["id"] for each in tweet.get("referenced_tweets") or []}
+    # A page that was asked for without references marks a retweet in its text alone.
+    if "retweeted" in refers or (not refers and re.match(r"RT @\w+: ", tweet["text"])):
+        return _RETWEET
+    counts, account = tweet.get("public_metrics") or {}, user.get("public_metrics") or {}
+    image = user.get("profile_image_url")
+    return _tweet(tweet["id"], (tweet.get("note_tweet") or tweet)["text"]) | {
+        "author": user.get("username") or tweet.get("author_id"),
+        "created_at": tweet.get("created_at"),
+        "thread": tweet.get("conversation_id"),
+        "parent": refers.get("replied_to"),
+        "votes": counts.get("like_count"),
+        "replies": counts.get("reply_count"),
+        "shares": counts.get("retweet_count"),
+        "followers": account.get("followers_count"),
+        "following": account.get("following_count"),
+        "default_image": "default_profile" in image if image else None,
+        "profile_url": bool(user["url"]) if "url" in user else None,
+    }
+
+
+def _archived(tweet: Record, reading: Reading) -> Record:
+    """An archive names its owner in another file, and marks a retweet in its text alone."""
+    row = _v1(tweet)
+    if row is _RETWEET or re.match(r"RT @\w+: ", row["text"]):
+        return _RETWEET
+    return row | {"author": row["author"] or _owner(reading.file)}
+
+
+@lru_cache(maxsize=1)
+def _owner(file: InputFile) -> str | None:
+    if (account := file.beside("account.js")) is None:
+        return None
+    with opened(account) as stream:
+        name = re.search(rb'"username"\s*:\s*"(\w+)"', stream.head)
+    return name[1].decode() if name else None
+
+
+def _tweet(own: str, text: str) -> Record:
+    link = f"https://twitter.com/i/web/status/{own}"
+    return {"kind": "tweet", "id": own, "text": unescape(text), "link": link}
+
+
+LAYOUT = Layout("Twitter", "twitter", _matches, by_record(_rows))

@@ -1,0 +1,108 @@
+"""Which of a table's columns holds which field."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from corpus.errors import NoPostsError, UsageError
+from corpus.reading.records import Reading
+
+# In order of preference, without case, spaces or punctuation.
+USUAL = {
+    name: aliases.split()
+    for name, aliases in {
+        "id": "idstr id commentid replyid messageid tweetid statusid postid pid submissionid",
+        "author": "author authorname authorusername username screenname userscreenname "
+        "userusername user postedby authorid userid",
+        "community": "community subreddit forum board channel",
+        "created_at": "createdat createdutc created createdon createddate datecreated "
+        "creationdate createtime postedat posted postedon postdate posttime dateposted "
+        "publishedat timestamp datetime date time",
+        "edited_at": "editedat edited editedon lastedited updatedat updated modifiedat modified",
+        "timeline": "timeline timelineid",
+        "position": "position",
+        "thread": "thread threadid topicid conversationid",
+        "parent": "parent parentid replyto replytoid inreplytoid inreplytostatusid",
+        "title": "title posttitle subject",
+        "text": "text body content message selftext fulltext textdata posttext postbody "
+        "postcontent commenttext commentbody messagetext messagebody tweettext rawcontent "
+        "tweet post comment",
+        "link": "permalink link url posturl",
+        "label": "label labels classlabel classlabels class",
+        "votes": "votes kudos likes likecount upvotes score favoritecount",
+        "replies": "replies replycount numcomments numreplies",
+        "shares": "shares retweets retweetcount",
+        "followers": "followers followerscount userfollowerscount",
+    }.items()
+}
+_KNOWN = {alias for aliases in USUAL.values() for alias in aliases}
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name).casefold() or name
+
+
+def recognised(names: Iterable[str], reading: Reading) -> int:
+    """How many of these are a usual column name, or one that the user gave."""
+    known = _KNOWN | {plain(name) for name in reading.options.columns.values() if name}
+    return len({plain(name) for name in names if len(name) < 200} & known)
+
+
+def text_columns(names: Sequence[str], reading: Reading) -> list[str]:
+    """The columns that could hold the text."""
+    given = reading.options.columns.get("text")
+    return _named(given, names) if given else [n for n in names if plain(n) in USUAL["text"]]
+
+
+def match_columns(
+    names: Sequence[str], reading: Reading, usual: Mapping[str, Sequence[str]] = USUAL
+) -> dict[str, str]:
+    """Each field's column: the one that the user named, or else its best usual name."""
+    given, mapping = reading.options.columns, {}
+    for field, name in given.items():
+        if name and not _named(name, names):
+            raise NoPostsError(
+                f"{reading.file.name} has no column {name} for --column {field}. "
+                f"{describe_columns(names, reading)}"
+            )
+        if name:
+            mapping[field] = _only(_named(name, names), field, reading)
+    free = [(plain(name), name) for name in names if name not in mapping.values()]
+    for field, aliases in usual.items():
+        found = [name for alias in aliases for key, name in free if key == alias]
+        if found and field not in given:
+            # A wrong guess at the text would score the wrong thing without a sign.
+            tied = [name for name in found if field == "text" or plain(name) == plain(found[0])]
+            mapping[field] = _only(tied, field, reading)
+    return mapping
+
+
+def no_text_column(names: Sequence[str], reading: Reading) -> NoPostsError:
+    given = reading.options.columns.get("text")
+    return NoPostsError(
+        f"{reading.file.name} has no column {given or 'that is named like a text column'}. "
+        f"{describe_columns(names, reading)} Name the right one with --column text=NAME."
+    )
+
+
+def describe_columns(names: Sequence[str], reading: Reading) -> str:
+    """Lists the names only if they are surely names: a file may begin with a post instead."""
+    single_words = len(names) > 1 and all(
+        re.fullmatch(r"([^\W\d][\w.-]{0,30})?", name) for name in names
+    )
+    if single_words or recognised(names, reading):
+        return f"Its columns: {', '.join(name for name in names[:40] if 0 < len(name) <= 40)}."
+    return "Its first row should name the columns."
+
+
+def _named(given: str, names: Sequence[str]) -> list[str]:
+    return [n for n in names if n == given] or [n for n in names if plain(n) == plain(given)]
+
+
+def _only(found: list[str], field: str, reading: Reading) -> str:
+    if len(found) == 1:
+        return found[0]
+    fix = "Rename one" if len(set(found)) == 1 else f'Choose with --column "{field}={found[0]}"'
+    raise UsageError(
+        f"{reading.file.name} has several columns that could hold the {field}: "
+        f"{', '.join(found)}. {fix}."
+    )

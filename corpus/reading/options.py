@@ -1,0 +1,42 @@
+"""What a user can say about how to read their input."""
+
+import codecs
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from corpus.errors import UsageError
+from corpus.schema import METADATA, POST
+
+FIELDS = (*(name for name in POST.names if name != "metadata"), *METADATA.names)
+DateOrder = Literal["dmy", "mdy"]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """A field's column, where its name is not a usual one. An empty name means no column."""
+    source: str | None = None
+    site: str | None = None
+    encoding: str | None = None
+    date_order: DateOrder | None = None
+    private: bool = False
+    communities: tuple[str, ...] = ()
+    since: datetime | None = None
+    before: datetime | None = None
+    sample: float = 1.0
+
+    def __post_init__(self) -> None:
+        for name in self.columns.keys() - set(FIELDS):
+            raise UsageError(f"--column names no field {name}. Fields: {', '.join(FIELDS)}.")
+        if not 0 < self.sample <= 1:
+            raise UsageError("--sample is the share of posts to keep, such as 0.01 for 1 in 100.")
+        if self.since and self.before and self.since >= self.before:
+            raise UsageError("--since is later than --until, so no post could be read.")
+        if self.site and not self.site.startswith(("https://", "http://")):
+            raise UsageError("--site is the forum's address, such as https://forum.example.org.")
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise UsageError(f"--encoding {self.encoding} is unknown. Try cp1252.") from None

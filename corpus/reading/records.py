@@ -1,0 +1,73 @@
+"""What containers hand to layouts, and layouts to the conversion into posts."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from corpus.reading.inputs import InputFile
+from corpus.reading.options import ReadOptions
+
+Record = dict[str, Any]
+Columns = dict[str, list[Any]]
+"""Raw values by field, with each row's `line`, and any reason to `skip` or `reject` it."""
+
+CHUNK_ROWS = 8192
+CHUNK_CHARACTERS = 1 << 21
+
+
+@dataclass
+class Chunk:
+    """Some records of a file, the line of each, and the lines that held no readable record."""
+
+    records: list[Record] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list)
+    broken: list[tuple[int, str]] = field(default_factory=list)
+
+    def add(self, line: int, record: Record | str) -> None:
+        """Add a record, or the reason why there is none."""
+        if isinstance(record, str):
+            self.broken.append((line, record))
+        else:
+            self.records.append(record)
+            self.lines.append(line)
+
+
+Row = tuple[int, Record | str, int]
+"""A line number, its record or the reason why it has none, and its size in characters."""
+
+
+def chunked(rows: Iterator[Row]) -> Iterator[Chunk]:
+    chunk, characters = Chunk(), 0
+    for line, record, size in rows:
+        chunk.add(line, record)
+        characters += size
+        if characters > CHUNK_CHARACTERS or len(chunk.lines) + len(chunk.broken) >= CHUNK_ROWS:
+            yield chunk
+            chunk, characters = Chunk(), 0
+    yield chunk
+
+
+@dataclass
+class Reading:
+    """One file being read, and what has been learned about it."""
+
+    file: InputFile
+    options: ReadOptions
+    container: str = ""
+    encoding: str | None = None
+    layout: str = ""
+    mapping: dict[str, str] = field(default_factory=dict)
+    """The column that each field was read from."""
+    notes: dict[str, None] = field(default_factory=dict)
+    share_read: float = 0.0
+
+    def note(self, message: str) -> None:
+        self.notes[f"{self.file.name}: {message}"] = None
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    source: str
+    matches: Callable[[Record], bool]
+    columns: Callable[[Chunk, Reading], Columns]

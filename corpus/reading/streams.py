@@ -1,0 +1,81 @@
+"""A file's bytes and text, whatever it is compressed with or encoded in."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO, Any, TextIO
+
+import charset_normalizer
+import pyarrow as pa
+from backports import zstd
+
+from corpus.errors import UsageError
+from corpus.reading.inputs import InputFile
+
+_HEAD_BYTES = 8 << 20
+# Pushshift's dumps use the largest window that zstd has.
+_ZSTD: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
+_DECOMPRESSORS: dict[bytes, Any] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d(1AY|\x17rE)": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+    rb"\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18": lambda raw: zstd.open(raw, options=_ZSTD),
+}
+# Curly quotes, accents and emoji as UTF-8 spells them.
+_UTF_8 = re.compile(rb"\xe2\x80[\x80-\xbf]|\xc3[\x80-\xbf]|\xf0\x9f")
+
+
+@dataclass(frozen=True)
+class Stream:
+    """The decompressed bytes of a file, of which `head` is the start."""
+
+    file: InputFile
+    data: IO[bytes]
+    head: bytes
+    raw: IO[bytes]
+
+    @property
+    def share_read(self) -> float:
+        return self.raw.tell() / max(self.file.size, 1)
+
+    def encoding(self) -> str:
+        # Cut between characters. One damaged byte must not turn UTF-8 into Windows-1252.
+        whole = len(self.head) < _HEAD_BYTES
+        sample = self.head if whole else self.head[: 2 * self.head[::2].rfind(b" ")]
+        candidates = ["utf_8", "utf_16"] + ([] if _UTF_8.search(sample) else ["cp1252"])
+        match = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=9).best()
+        return match.encoding if match else "utf_8"
+
+    def text(self, encoding: str) -> TextIO:
+        is_utf_8 = codecs.lookup(encoding).name == "utf-8"
+        return io.TextIOWrapper(self.data, "utf-8-sig" if is_utf_8 else encoding, errors="replace")
+
+
+@contextmanager
+def opened(file: InputFile) -> Iterator[Stream]:
+    """Damage found while the stream is read becomes a message that names the file."""
+    try:
+        with io.BufferedReader(file.open(), 1 << 18) as raw:
+            data: IO[bytes] = raw
+            for magic, decompress in _DECOMPRESSORS.items():
+                if re.match(magic, raw.peek(8)):
+                    data = decompress(raw)
+            head = data.read(_HEAD_BYTES)
+            data.seek(0)
+            yield Stream(file, data, head, raw)
+    except EOFError:
+        raise UsageError(f"{file.name} is cut off. Download or copy it again.") from None
+    except PermissionError:
+        raise UsageError(f"{file.name} may not be read by this user.") from None
+    except (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, pa.ArrowInvalid) as error:
+        raise UsageError(
+            f"{file.name} is damaged or cannot be reached ({type(error).__name__}). "
+            "Download or copy it again."
+        ) from None

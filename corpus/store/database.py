@@ -1,0 +1,28 @@
+"""DuckDB, for the joins and sorts that may not fit in memory. It is opened here alone."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import duckdb
+
+from corpus.scratch import scratch
+
+Database = duckdb.DuckDBPyConnection
+
+
+@contextmanager
+def database() -> Iterator[Database]:
+    """An empty database that downloads nothing, and spills to a private folder."""
+    settings: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "memory_limit": "1GB",
+        "threads": 4,
+        "preserve_insertion_order": False,
+        # Arrow sources have no statistics. With these off, the right side of a join is the one
+        # held in memory, so that a query can keep text and embeddings out of it.
+        "disabled_optimizers": "join_order,build_side_probe_side",
+    }
+    with scratch() as folder, duckdb.connect(folder / "work.duckdb", config=settings) as db:
+        db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        yield db

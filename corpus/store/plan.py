@@ -1,0 +1,115 @@
+"""Compare the posts that were read with a store, once and out of core, to find what is new."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, groupby
+from operator import itemgetter
+from pathlib import Path
+
+import pyarrow as pa
+
+from corpus.reading.batch import READ, Batch
+from corpus.schema import KEY, METADATA, POST
+from corpus.store.database import Database, database
+from corpus.store.revisions import DETAILS, Row, settle
+from corpus.store.spool import Spool
+from corpus.store.store import Store
+from corpus.store.tables import HISTORY, REJECT, STORED
+
+UNSCORED = pa.unify_schemas([POST, HISTORY])
+_ARRIVED = READ.append(pa.field("file", pa.string())).append(pa.field("arrival", pa.int64()))
+_KEY = ", ".join(KEY)
+_ROWS = 2048
+_SAME = " AND ".join(
+    f"(arrived.{name} IS NULL OR arrived.{name} IS NOT DISTINCT FROM known.{name})"
+    for name in ("digest", *DETAILS, *(f"metadata.{inner}" for inner in METADATA.names))
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    unscored: Spool
+    """New and edited posts."""
+    updated: Spool
+    """Whole rows for posts whose text is as it was, but whose votes, label or the like are not."""
+    clashes: Spool
+    """Rows whose key belongs to another post."""
+
+
+def stage(batches: Iterator[Batch], folder: Path) -> tuple[Spool, Spool]:
+    """Write the posts and the rejects of a whole input to `folder`."""
+    with (
+        Spool(folder / "arrived.parquet", _ARRIVED) as arrived,
+        Spool(folder / "rejected.parquet", REJECT) as rejected,
+    ):
+        for batch in batches:
+            count = batch.posts.num_rows
+            order = pa.array(range(arrived.rows, arrived.rows + count), pa.int64())
+            columns = [*batch.posts.columns, pa.repeat(batch.file, count), order]
+            arrived.extend(pa.table(columns, schema=_ARRIVED))
+            for reject in batch.rejected:
+                rejected.add(vars(reject))
+    return arrived, rejected
+
+
+def make_plan(arrived: Spool, store: Store) -> Plan:
+    """What to append to this snapshot of the store. The plan's files lie beside `arrived`."""
+    folder = arrived.path.parent
+    with (
+        database() as db,
+        Spool(folder / "unscored.parquet", UNSCORED) as unscored,
+        Spool(folder / "updated.parquet", STORED) as updated,
+        Spool(folder / "clashes.parquet", REJECT) as clashes,
+    ):
+        store.attach(db)
+        _sort_out(db, arrived.path)
+        fresh = f"""
+            SELECT *, 1 AS revision, []::VARCHAR[] AS earlier
+            FROM arrived ANTI JOIN known USING ({_KEY}) ANTI JOIN contested USING ({_KEY})
+        """
+        for batch in db.sql(fresh).to_arrow_reader(_ROWS):
+            unscored.extend(pa.table(batch))
+        for stored, arrivals in _contested(db):
+            row = settle(stored, arrivals, lambda row, why: clashes.add(row | {"reason": why}))
+            if row and row["windows"]:
+                updated.add(row)
+            elif row:
+                unscored.add(row)
+    return Plan(unscored, updated, clashes)
+
+
+def _sort_out(db: Database, arrived: Path) -> None:
+    """Nearly every row is plainly new or plainly unchanged. The keys of the rest are contested."""
+    db.read_parquet(str(arrived)).create_view("staged")
+    db.execute(f"""
+        CREATE TEMP VIEW arrived AS
+        SELECT *, md5(concat(title, chr(0), text)) AS digest FROM staged;
+
+        CREATE TABLE keys AS SELECT {_KEY}, count(*) AS arrivals FROM staged GROUP BY ALL;
+
+        CREATE TABLE known AS
+        SELECT {_KEY}, digest, {", ".join(DETAILS)}, metadata
+        FROM current SEMI JOIN keys USING ({_KEY});
+
+        CREATE TABLE contested AS
+        SELECT {_KEY} FROM keys ANTI JOIN known USING ({_KEY}) WHERE arrivals > 1
+        UNION
+        SELECT {_KEY} FROM arrived JOIN known USING ({_KEY}) WHERE NOT ({_SAME});
+    """)
+
+
+def _contested(db: Database) -> Iterator[tuple[Row | None, Iterator[Row]]]:
+    """For each contested key, its stored row and its arrivals."""
+    if not db.execute("SELECT 1 FROM contested LIMIT 1").fetchall():
+        return  # This spares a scan of every embedding in the store.
+    query = f"""
+        SELECT *, -1 AS arrival FROM current SEMI JOIN contested USING ({_KEY})
+        UNION ALL BY NAME
+        SELECT * FROM arrived SEMI JOIN contested USING ({_KEY})
+        ORDER BY {_KEY}, arrival
+    """
+    batches = db.sql(query).to_arrow_reader(_ROWS)
+    rows = chain.from_iterable(batch.to_pylist() for batch in batches)
+    for _, group in groupby(rows, itemgetter(*KEY)):
+        first = next(group)
+        yield (first, group) if first["arrival"] < 0 else (None, chain([first], group))  # noqa: B031

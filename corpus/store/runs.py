@@ -1,0 +1,52 @@
+"""The store's record of each finished run: its counts, and the rows that it rejected."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
+from datetime import datetime
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from deltalake import write_deltalake
+
+from corpus.reading.batch import Reject
+from corpus.store.store import Store
+from corpus.store.tables import REJECT, REJECTS, RUNS
+
+
+@dataclass(frozen=True)
+class Run:
+    """`read` is the sum of `scored`, `unchanged`, `skipped` and `rejected`."""
+
+    run: str
+    started_at: datetime
+    finished_at: datetime
+    read: int
+    scored: int
+    unchanged: int
+    updated: int
+    """Those of the unchanged whose votes, label or other details were brought up to date."""
+    skipped: int
+    rejected: int
+
+
+def record(store: Store, run: Run, rejects: Iterable[pa.Table]) -> None:
+    if run.rejected:
+        tagged = (t.append_column("run", pa.repeat(run.run, t.num_rows)) for t in rejects)
+        batches = (batch for table in tagged for batch in table.to_batches())
+        reader = pa.RecordBatchReader.from_batches(REJECTS, batches)
+        write_deltalake(f"{store.location}/rejects", reader, mode="append")
+    write_deltalake(
+        f"{store.location}/runs", pa.Table.from_pylist([asdict(run)], RUNS), mode="append"
+    )
+
+
+def history(store: Store) -> list[Run]:
+    """Oldest first."""
+    rows = store.dataset("runs").to_table().sort_by("finished_at")
+    return [Run(**row) for row in rows.to_pylist()]
+
+
+def rejects_of(store: Store, run: Run) -> Iterator[Reject]:
+    rows = store.dataset("rejects")
+    for batch in rows.to_batches(columns=REJECT.names, filter=pc.field("run") == run.run):
+        yield from (Reject(**row) for row in batch.to_pylist())

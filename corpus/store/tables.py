@@ -1,0 +1,29 @@
+"""The store's format: its version and the shapes of its tables."""
+
+import pyarrow as pa
+
+from corpus.schema import FEATURES, POST, TIME
+
+FORMAT = 1
+
+HISTORY = pa.schema(
+    [
+        ("revision", pa.int32()),
+        ("digest", pa.string()),
+        # Those of the post's earlier texts, which an old export must not bring back.
+        ("earlier", pa.list_(pa.string())),
+    ]
+)
+PROVENANCE = pa.schema([("affect", pa.string()), ("scored_at", TIME)])
+STORED = pa.unify_schemas([POST, HISTORY, FEATURES, PROVENANCE])
+
+REJECT = pa.schema([("file", pa.string()), ("line", pa.int64()), ("reason", pa.string())])
+REJECTS = REJECT.append(pa.field("run", pa.string()))
+_COUNTS = ("read", "scored", "unchanged", "updated", "skipped", "rejected")
+RUNS = pa.schema(
+    [("run", pa.string()), ("started_at", TIME), ("finished_at", TIME)]
+    + [(name, pa.int64()) for name in _COUNTS]
+)
+
+TABLES = {"runs": RUNS, "rejects": REJECTS, "posts": STORED}
+"""In the order of their making. A store exists once it has `posts`."""

@@ -1,0 +1,96 @@
+"""The options of every verb that takes INPUT, declared once."""
+
+import dataclasses
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from datetime import UTC, date, datetime, timedelta
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from corpus.errors import UsageError
+
+if TYPE_CHECKING:
+    from corpus.reading.options import ReadOptions
+
+
+@dataclasses.dataclass(frozen=True)
+class ReadFlags:
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="FIELD=NAME", help="The column that holds a field, as in text=Body."),
+    ] = None
+    source: Annotated[
+        str | None, Option(metavar="NAME", help="Keeps apart sites whose ids could collide.")
+    ] = None
+    site: Annotated[
+        str | None, Option(metavar="URL", help="The forum's address, to make links from.")
+    ] = None
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="If it is not UTF-8, UTF-16 or Windows-1252.")
+    ] = None
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None, Option(help="How to read a date like 03/04/2021.")
+    ] = None
+    private: Annotated[bool, Option("--private", help="Read private messages too.")] = False
+    community: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Only these; repeat it or use commas.")
+    ] = None
+    since: Annotated[
+        str | None, Option(metavar="WHEN", help="Only posts from 2024-03-01, or 7d or 12h ago.")
+    ] = None
+    until: Annotated[
+        str | None, Option(metavar="WHEN", help="Only posts up to this; a day counts whole.")
+    ] = None
+    sample: Annotated[
+        float, Option(metavar="SHARE", help="Only this share of posts, the same in every run.")
+    ] = 1.0
+
+    def options(self) -> "ReadOptions":
+        from corpus.reading.options import ReadOptions
+
+        pairs = [pair.partition("=") for pair in self.column or []]
+        if not all(equals for _, equals, _ in pairs):
+            raise UsageError("--column takes a field and its column, as in --column text=Body.")
+        return ReadOptions(
+            columns={field.strip().lower(): name for field, _, name in pairs},
+            source=self.source,
+            site=self.site,
+            encoding=self.encoding,
+            date_order=self.date_order,
+            private=self.private,
+            communities=tuple(filter(None, ",".join(self.community or []).split(","))),
+            since=_moment("--since", self.since, timedelta()),
+            before=_moment("--until", self.until, timedelta(days=1)),
+            sample=self.sample,
+        )
+
+
+def with_read_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of `ReadFlags` as options, in place of the parameter `flags`."""
+    flags = inspect.signature(ReadFlags).parameters
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "flags"]
+
+    @functools.wraps(command, assigned=("__name__", "__doc__"))
+    def wrapper(**arguments: Any) -> None:
+        command(flags=ReadFlags(**{name: arguments.pop(name) for name in flags}), **arguments)
+
+    wrapper.__signature__ = inspect.Signature([*own, *flags.values()])  # type: ignore[attr-defined]
+    return wrapper
+
+
+def _moment(flag: str, value: str | None, into_day: timedelta) -> datetime | None:
+    if value is None:
+        return None
+    try:
+        if ago := re.fullmatch(r"(\d+)([dh])", value):
+            return datetime.now(UTC) - timedelta(hours=int(ago[1]) * (24 if ago[2] == "d" else 1))
+        moment = datetime.fromisoformat(value)
+    except (ValueError, OverflowError):
+        raise UsageError(
+            f"{flag} {value} is not a time. Write 2024-03-01, 2024-03-01T14:30, 7d or 12h."
+        ) from None
+    moment += into_day if len(value) <= len(str(date.max)) else timedelta()
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

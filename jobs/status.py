@@ -1,0 +1,81 @@
+"""`harken status`: what a store holds, and how its last run went."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from corpus.reading.batch import Reject
+from corpus.store.database import database
+from corpus.store.runs import Run, history, rejects_of
+from corpus.store.store import Store
+from corpus.store.tables import FORMAT
+from jobs.affect_choice import recorded_description
+from jobs.terminal import span
+
+
+@dataclass(frozen=True)
+class Summary:
+    store: str
+    format: int
+    bytes: int
+    posts: int
+    windows: int
+    authors: int
+    communities: int
+    first: datetime | None
+    last: datetime | None
+    sources: dict[str, int]
+    affect: dict[str, Any]
+    runs: int
+    last_run: Run | None
+    rejects: list[Reject] | None
+
+    def __str__(self) -> str:
+        models = {name: part for name, part in self.affect.items() if isinstance(part, dict)}
+        lines = [
+            f"Store     {self.store} (format {self.format}, {self.bytes / 1e6:,.1f} MB)",
+            f"Posts     {self.posts:,} in {self.windows:,} windows, by {self.authors:,} authors "
+            f"in {self.communities:,} communities",
+            f"Written   {span(self.first, self.last)}",
+            f"Sources   {', '.join(f'{name} {n:,}' for name, n in self.sources.items()) or 'none'}",
+            *(
+                f"{name.capitalize():9} {part['model']} at {part['revision'][:12]}"
+                + (f", with the adapter {part['adapter'][:12]}" if part.get("adapter") else "")
+                for name, part in models.items()
+            ),
+        ]
+        if run := self.last_run:
+            lines.append(
+                f"Last run  {run.finished_at:%Y-%m-%d %H:%M} UTC: {run.scored:,} scored, "
+                f"{run.unchanged:,} unchanged, {run.skipped:,} skipped, {run.rejected:,} rejected"
+            )
+        return "\n".join([*lines, *map(str, self.rejects or [])])
+
+
+def status(location: str, with_rejects: bool = False) -> Summary:
+    store = Store.open(location)
+    with database() as db:
+        store.attach(db)
+        totals = db.sql("""
+            SELECT count(*) AS posts, coalesce(sum(len(windows)), 0)::BIGINT AS windows,
+                count(DISTINCT (source, author)) FILTER (author IS NOT NULL) AS authors,
+                count(DISTINCT community) AS communities,
+                min(created_at) AS first, max(created_at) AS last
+            FROM current
+        """).to_arrow_table()
+        sources = db.execute(
+            "SELECT source, count(*) FROM current GROUP BY 1 ORDER BY 1"
+        ).fetchall()
+    runs, description = history(store), recorded_description(store)
+    last_run = runs[-1] if runs else None
+    return Summary(
+        store=location,
+        format=FORMAT,
+        bytes=store.size,
+        **totals.to_pylist()[0],
+        sources=dict(sources),
+        affect={"fingerprint": description.fingerprint} | description.model_dump(exclude_none=True),
+        runs=len(runs),
+        last_run=last_run,
+        rejects=list(rejects_of(store, last_run)) if with_rejects and last_run else None,
+    )

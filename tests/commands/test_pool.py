@@ -1,0 +1,24 @@
+import pytest
+
+GB = 2**30
+
+
+@pytest.mark.parametrize(
+    ("resources", "size", "expected"),
+    [
+        ({"CPU": 1, "memory": 8 * GB}, GB, ("cpu", 1, 1)),
+        ({"CPU": 2, "memory": 8 * GB}, GB, ("cpu", 2, 1)),
+        ({"CPU": 64, "memory": 256 * GB}, GB, ("cpu", 64, 1)),
+        ({"CPU": 16, "memory": 3.3 * GB}, GB, ("cpu", 4, 4)),
+        ({"CPU": 16, "memory": 64 * GB}, 5000, ("cpu", 1, 16)),
+        ({"CPU": 16, "GPU": 4, "memory": 64 * GB}, GB, ("cuda", 4, 4)),
+    ],
+)
+def test_the_pool_takes_gpus_or_else_every_core_that_memory_and_work_allow(
+    ray, resources, size, expected
+):
+    from jobs.pool import Size
+
+    pool = Size.of(resources, size // 1000, size, model_bytes=100 << 20)
+    assert (pool.device, pool.actors, pool.threads) == expected
+    assert pool.block_bytes * pool.actors < size

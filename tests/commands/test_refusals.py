@@ -1,0 +1,43 @@
+"""A wrong call gives one message, status 2, and no change."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.helpers import ROOT, harken, write
+
+FORUM = str(ROOT / "examples/forum.csv")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["score", FORUM, "absent.csv"], "Found no file at absent.csv"),
+        (["score", FORUM, "--column", "text=Body"], "no column Body"),
+        (["score", FORUM, "--column", "txet=text"], "no field txet"),
+        (["score", FORUM, "--since", "Tuesday"], "--since Tuesday is not a time"),
+        (["score", FORUM, "--sample", "100"], "share of posts"),
+        (["score", FORUM, "--affect", "papers"], "default, paper or a TOML file"),
+        (["score", FORUM, "--affect", "paper"], "Cannot download the model"),
+        (["score", FORUM, "cut.json"], "cut.json is cut off"),
+        (["status"], "no store at store"),
+        (["export", "--out", "out.csv"], "no store at store"),
+    ],
+)
+def test_refusal(tmp_path, arguments, message):
+    cut = write(tmp_path / "cut.json", '[{"text": "a"},')
+    done = harken(
+        *arguments, "--store", "store", cwd=tmp_path, env=os.environ | {"HF_HUB_OFFLINE": "1"}
+    )
+    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
+    assert message in done.stderr
+    assert list(tmp_path.iterdir()) == [cut]
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, jobs.cli; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert {"typer"} == {"typer", "ray", "torch", "pyarrow", "numpy"} & set(loaded.split())
+    assert "--column" in harken("score", "--help").stdout

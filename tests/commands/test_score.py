@@ -1,0 +1,75 @@
+"""The job in this process, on real Ray with the real encoder."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from corpus.errors import JobError
+from corpus.schema import full_text
+from corpus.store.store import Store
+from featurize.scores import NAMES
+from jobs.export import export
+from jobs.score import score
+from jobs.status import status
+from tests.helpers import ROOT, json_lines, write
+from tests.store.nights import Nights
+
+FORUM = ROOT / "examples/forum.csv"
+
+
+def counts(summary):
+    assert summary.read == summary.scored + summary.unchanged + summary.skipped + summary.rejected
+    return summary.scored, summary.unchanged, summary.skipped, summary.rejected
+
+
+def test_night_after_night(ray, model, tmp_path):
+    store = str(tmp_path / "store")
+    assert counts(score([str(FORUM)], store)) == (32, 0, 1, 0)
+    assert counts(score([str(FORUM)], store)) == (0, 32, 1, 0)
+    rows = [
+        {"id": 102, "text": "I have changed my mind, and I am furious."},
+        {"id": 103, "text": "A baker! You will be very popular here.", "votes": 3},
+        {"id": 104, "author": "a stranger", "text": "From another forum"},
+        {"id": 900, "text": "A new post."},
+    ]
+    tonight = write(tmp_path / "tonight.jsonl", json_lines(rows) + "{broken\n")
+    summary = score([str(tonight), str(FORUM)], store)
+    assert (counts(summary), summary.updated) == ((2, 33, 1, 2), 1)
+    state = status(store, with_rejects=True)
+    assert (state.posts, state.runs, state.last_run.run) == (33, 3, summary.run)
+    assert sorted(reject.line for reject in state.rejects) == [3, 5]
+
+    export(store, str(tmp_path / "out.parquet"), with_text=True)
+    table = pd.read_parquet(tmp_path / "out.parquet").fillna({"title": ""}).set_index("id")
+    features = model(list(map(full_text, table.title, table.text)))
+    np.testing.assert_allclose(table[list(NAMES)], features.mean(features.scores), atol=0.02)
+    assert table.text["102"] == rows[0]["text"]
+
+
+def test_a_run_that_is_overtaken_plans_again_and_doubles_nothing(ray, tmp_path, monkeypatch):
+    store, append = str(tmp_path / "store"), Store.append
+
+    def overtaken(self, rows):
+        monkeypatch.undo()
+        append(Store.open(store), rows)
+        append(self, rows)
+
+    monkeypatch.setattr(Store, "append", overtaken)
+    assert counts(score([str(FORUM)], store)) == (0, 32, 1, 0)
+    assert Store.open(store).rows == 32
+
+
+def test_a_failure_in_an_actor_quotes_no_post(ray, tmp_path):
+    from jobs.pool import score_posts
+
+    class Faulty:
+        def to(self, device):
+            return self
+
+        def __call__(self, texts):
+            raise ValueError(texts[0])
+
+    posts = Nights(tmp_path).plan([{"text": "a private matter"}]).unscored
+    with pytest.raises(JobError, match="ValueError") as error:
+        list(score_posts(posts, Faulty()))
+    assert "private matter" not in str(error.getrepr(style="native"))

@@ -1,0 +1,39 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests import checkpoints
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
+settings.load_profile("seeded")
+os.environ.pop("RAY_ADDRESS", None)
+
+
+@pytest.fixture(scope="session")
+def ray():
+    """One real Ray for all tests that run a job in this process."""
+    from jobs.cluster import connected
+
+    with connected():
+        yield
+
+
+@pytest.fixture(scope="session")
+def model():
+    """The shipped affect model on the real encoder, in fp32."""
+    from featurize.affect import AffectModel
+    from featurize.description import read_description
+
+    description, adapter = read_description("default")
+    return AffectModel.load(description.resolved(), adapter)
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """An empty Hub cache that is never refreshed from the network."""
+    from huggingface_hub import constants
+
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    return checkpoints.Hub(tmp_path / "hub")

@@ -1,0 +1,42 @@
+from datetime import UTC, datetime
+
+from tests.helpers import as_csv
+
+COMMON = {"id": "abc", "author": "ann", "subreddit": "Garden", "created_utc": 1709251200}
+SUBMISSION = COMMON | {"title": "Salt &amp; slugs", "selftext": "&gt;be me", "edited": False}
+COMMENT = COMMON | {"body": "Try copper", "link_id": "t3_xyz", "parent_id": "t1_def", "score": -2}
+MARCH = datetime(2024, 3, 1, tzinfo=UTC)
+
+
+def test_a_comment_and_a_submission_with_one_id_are_two_posts(read):
+    result = read([SUBMISSION | {"permalink": "/r/Garden/abc/", "num_comments": 3}, COMMENT])
+    assert (result["source"], result["kind"]) == (["reddit"] * 2, ["submission", "comment"])
+    assert (result["title"], result["text"]) == (["Salt & slugs", None], [">be me", "Try copper"])
+    assert (result["thread"], result["parent"]) == (["abc", "xyz"], [None, "def"])
+    assert (result["votes"], result["replies"]) == ([None, -2], [3, None])
+    assert result["link"] == [
+        "https://www.reddit.com/r/Garden/abc/",
+        "https://www.reddit.com/comments/xyz/_/abc",
+    ]
+
+
+def test_times_change_type_from_row_to_row(read):
+    pairs = (1709251200, False), (1709251200.0, 1709251200), ("1709251200", True)
+    result = read([COMMENT | {"created_utc": created, "edited": edit} for created, edit in pairs])
+    assert (result["created_at"], result["edited_at"]) == ([MARCH] * 3, [None, MARCH, None])
+
+
+def test_quoted_words_are_not_the_repliers(read):
+    bodies = ["&gt; I give up\n\nPlease hang on", "> only a quote", "&gt;!my own spoiler!&lt;"]
+    result = read([COMMENT | {"body": body, "title": "The thread's"} for body in bodies])
+    assert result["text"] == ["Please hang on", ">!my own spoiler!<"]
+    assert (result["title"], result.skips) == ([None, None], {"no text": 1})
+
+
+def test_api_rows_saved_as_csv_read_like_the_dump(read):
+    for record in (SUBMISSION, COMMENT):
+        assert read(as_csv([record])).posts == [read([record]).posts[0] | {"line": 2}]
+    assert read(as_csv([COMMENT | {"author": "None", "label": "Red"}])).posts[0].items() >= {
+        ("author", None),
+        ("label", "red"),
+    }

@@ -1,0 +1,72 @@
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import torch
+from safetensors.torch import load
+
+from corpus.errors import UsageError
+from featurize.checkpoints import locate
+from featurize.encoder import pad
+from featurize.networks import OnePass
+from featurize.scores import GROUPS, NAMES, SLICES
+from jobs.train_affect import Settings, train_affect
+from models.affect import Learner
+from models.affect_data import FILES, read_split
+from models.affect_metrics import best_thresholds, figures
+from models.loop import Schedule
+from tests import checkpoints
+
+
+@pytest.fixture
+def data(tmp_path):
+    """Sets in which a text spells out its own label."""
+    for group, name in FILES.items():
+        labels = list(GROUPS[group][:4]) * 16
+        column = {"labels": [[x] for x in labels]} if group == "emotion" else {"label": labels}
+        splits = sorted(["dev", "train", "train", "train"] * (len(labels) // 4))
+        pq.write_table(pa.table({"text": labels, "split": splits, **column}), tmp_path / name)
+    return tmp_path
+
+
+def test_train_affect_writes_a_model_that_has_learned(ray, data):
+    checkpoints.bert(data / "backbone")
+    settings = Settings(str(data / "backbone"), 1, 4, Schedule(12, 0.03, 24, patience=12))
+    summary = train_affect(data, data / "out", settings, workers=1)
+    assert summary.dev["sentiment"] == summary.dev["tweet"] == 1
+    assert summary.dev["emotion"] == pytest.approx(4 / 28)
+    files = {path.name for path in (data / "out").iterdir()}
+    assert files == {"README.md", "adapter.safetensors", "affect.toml"}
+
+
+@pytest.mark.parametrize("family", [checkpoints.bert, checkpoints.roberta])
+def test_the_saved_adapter_gives_the_learners_logits(tmp_path, family):
+    family(tmp_path)
+    learner = Learner(locate(str(tmp_path)), depth=1, rank=4).eval()
+    with torch.no_grad():
+        for weight in (p for p in learner.parameters() if p.requires_grad):
+            weight.normal_(std=0.2)
+        network, batch = (
+            OnePass(locate(str(tmp_path)), load(learner.adapter())),
+            pad([[5, 6, 7], [8]], 1),
+        )
+        torch.testing.assert_close(
+            network.eval()(*batch)[:, :35], learner(*batch), atol=0.02, rtol=0
+        )
+
+
+def test_thresholds_find_an_emotion_that_never_passes_a_half(data):
+    targets = read_split(data, "dev").targets
+    scores = np.nan_to_num(targets) * 0.3
+    thresholds = best_thresholds(scores, targets)
+    assert figures(scores, targets, thresholds)["emotion"] == pytest.approx(4 / 28)
+    assert figures(scores, targets, thresholds * 0 + 0.5)["emotion"] == 0
+    assert np.isnan(targets[0]).tolist() == [n not in NAMES[SLICES["sentiment"]] for n in NAMES]
+
+
+def test_wrong_data_is_named(data):
+    with pytest.raises(UsageError, match="split is test"):
+        read_split(data, "test")
+    (data / FILES["tweet"]).unlink()
+    with pytest.raises(UsageError, match=FILES["tweet"]):
+        read_split(data, "dev")
