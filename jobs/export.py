@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-import orjson
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -88,7 +88,7 @@ def _inert(column: pa.Array) -> pa.Array:
 
 def _json_lines(file: pa.NativeFile, schema: pa.Schema, batches: _Batches) -> None:
     for batch in batches:
-        file.write(b"".join(orjson.dumps(row) + b"\n" for row in batch.to_pylist()))
+        file.write(msgspec.json.Encoder().encode_lines(batch.to_pylist()))
 
 
 _WRITERS: dict[str, Callable[[pa.NativeFile, pa.Schema, _Batches], None]] = {

@@ -16,14 +16,14 @@ import pyarrow.compute as pc
 from corpus.reading.batch import READ, Batch, Reject
 from corpus.reading.limits import POST_CHARACTERS
 from corpus.reading.options import DateOrder
-from corpus.reading.records import Columns, Reading
+from corpus.reading.records import Columns, Reading, all_none
+from corpus.reading.strings import NOT_CLEAN, to_strings
 from corpus.reading.tidying import rounded, tidy
 from corpus.reading.times import to_time
-from corpus.reading.values import to_bool, to_int, to_string
+from corpus.reading.values import each, to_bool, to_int
 from corpus.schema import METADATA, POST, TIME
 
 _CONTENT = ("author", "community", "created_at", "timeline", "position", "title", "text")
-_NOT_CLEAN = (pa.ArrowException, UnicodeError, TypeError, OverflowError)
 
 
 def to_batch(
@@ -68,51 +68,37 @@ class _Converter:
         self.problems = {row: why for row, why in enumerate(self.columns.get("reject", ())) if why}
 
     def __call__(self, target: pa.Field) -> pa.Array:
-        values = self.columns.get(target.name, [])
-        if values.count(None) == len(values):
+        values, refuse = self.columns.get(target.name, []), partial(self._refuse, target.name)
+        if isinstance(values, pa.Array):
+            return tidy(target.name, values, self.reading)
+        if all_none(values):
             return pa.nulls(len(self.columns["line"]), target.type)
         if target.type == pa.string():
-            return self._strings(target, values)
-        if target.type == TIME:
-            return self._times(target, values)
-        with suppress(*_NOT_CLEAN):
+            return tidy(target.name, to_strings(values, refuse), self.reading)
+        with suppress(*NOT_CLEAN):
+            if target.type == TIME:
+                return _from_seconds(values)
             if (array := pa.array(values)).type == target.type:
                 return array
-        return self._one_by_one(target, values, to_int if target.type == pa.int64() else to_bool)
+        convert = {TIME: partial(to_time, order=self.order), pa.int64(): to_int}
+        return pa.array(each(convert.get(target.type, to_bool), values, refuse), target.type)
 
-    def _strings(self, target: pa.Field, values: list[Any]) -> pa.Array:
-        try:
-            array = pa.array(values, pa.string())
-        except _NOT_CLEAN:
-            array = self._one_by_one(target, values, to_string)
-        return tidy(target.name, array, self.reading)
+    def _refuse(self, name: str, row: int, reason: str) -> None:
+        column = self.reading.mapping.get(name, name)
+        # A post is worth more than its count of votes.
+        if name in (*METADATA.names, "position", "link"):
+            self.reading.note(f"{column} was left empty where it {reason}")
+        else:
+            self.problems.setdefault(row, f"{column} {reason}")
 
-    def _times(self, target: pa.Field, values: list[Any]) -> pa.Array:
-        if values.count(False) == len(values):
-            return pa.nulls(len(values), TIME)
-        if set(map(type, values)) <= {int, float, bool}:
-            with suppress(OverflowError):
-                seconds = np.array(values, dtype=np.float64)
-                if ((seconds == 0) | ((seconds >= 1e8) & (seconds < 1e10))).all():
-                    return pa.array((seconds * 1e6).round().astype(np.int64), TIME, seconds == 0)
-        return self._one_by_one(target, values, partial(to_time, order=self.order))
 
-    def _one_by_one(
-        self, target: pa.Field, values: list[Any], convert: Callable[[Any], Any]
-    ) -> pa.Array:
-        column = self.reading.mapping.get(target.name, target.name)
-        converted = []
-        for row, value in enumerate(values):
-            try:
-                converted.append(convert(value))
-            except ValueError as error:
-                converted.append(None)
-                # A post is worth more than its count of votes.
-                if target.name in (*METADATA.names, "position", "link"):
-                    self.reading.note(f"{column} was left empty where it {error}")
-                else:
-                    self.problems.setdefault(row, f"{column} {error}")
-        return pa.array(converted, target.type)
+def _from_seconds(values: list[Any]) -> pa.Array:
+    """For a column of nothing but seconds since 1970, and false where there is no time."""
+    if set(map(type, values)) <= {int, float, bool}:
+        seconds = np.fromiter(values, np.float64, len(values))
+        if ((seconds == 0) | ((seconds >= 1e8) & (seconds < 1e10))).all():
+            return pa.array((seconds * 1e6).round().astype(np.int64), TIME, seconds == 0)
+    raise TypeError("not all seconds")
 
 
 def _check(arrays: dict[str, pa.Array], problems: dict[int, str]) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from itertools import compress
+from itertools import compress, zip_longest
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,13 +19,16 @@ def in_communities(columns: Columns, options: ReadOptions) -> tuple[Columns, Cou
     """Drop other communities' rows before any work is spent on them, and count them."""
     if not options.communities:
         return columns, Counter()
-    nothing = [None] * len(columns["line"])
-    names = [str(name or "") for name in columns.get("community", nothing)]
+    names = [str(name or "") for name in columns.get("community") or [""] * len(columns["line"])]
     wanted = _wanted(set(names), options)
     # A row that is no post, or cannot be read, keeps its own reason.
-    reasons = zip(columns.get("skip", nothing), columns.get("reject", nothing), strict=True)
-    keep = [name in wanted or any(why) for name, why in zip(names, reasons, strict=True)]
-    kept = {field: list(compress(values, keep)) for field, values in columns.items()}
+    rows = zip_longest(names, columns.get("skip", ()), columns.get("reject", ()))
+    keep = [name in wanted or bool(skip or reject) for name, skip, reject in rows]
+    mask = pa.array(keep, pa.bool_())
+    kept = {
+        field: values.filter(mask) if isinstance(values, pa.Array) else list(compress(values, keep))
+        for field, values in columns.items()
+    }
     return kept, +Counter({_ELSEWHERE: len(keep) - sum(keep)})
 
 

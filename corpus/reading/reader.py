@@ -86,7 +86,7 @@ class Reader:
 def _columns(reading: Reading) -> Iterator[tuple[Layout, Columns, Chunk]]:
     layout = None
     for chunk in detect.chunks(reading):
-        if not chunk.records:
+        if not chunk.lines:
             yield layout or table.LAYOUT, {"line": []}, chunk
             continue
         if layout is None:

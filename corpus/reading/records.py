@@ -1,6 +1,6 @@
 """What containers hand to layouts, and layouts to the conversion into posts."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,8 +8,11 @@ from corpus.reading.inputs import InputFile
 from corpus.reading.options import ReadOptions
 
 Record = dict[str, Any]
-Columns = dict[str, list[Any]]
-"""Raw values by field, with each row's `line`, and any reason to `skip` or `reject` it."""
+Columns = dict[str, Any]
+"""Raw values by field, with each row's `line`, and any reason to `skip` or `reject` it.
+
+Each is a list or, if its values are strings, may be an Arrow array.
+"""
 
 CHUNK_ROWS = 8192
 CHUNK_CHARACTERS = 1 << 21
@@ -22,6 +25,20 @@ class Chunk:
     records: list[Record] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)
     broken: list[tuple[int, str]] = field(default_factory=list)
+    columns: dict[str, list[Any]] = field(default_factory=dict)
+    """In place of the records, where a layout has said which columns it wants."""
+
+    def names(self) -> set[str]:
+        """The columns that some record has."""
+        filled = {name for name, values in self.columns.items() if not all_none(values)}
+        return filled.union(*self.records)
+
+    def pick(self, mapping: Mapping[str, str]) -> Columns:
+        """Each field's values, from the column that `mapping` gives it."""
+        return {"line": self.lines} | {
+            field: self.columns.get(name) or [record.get(name) for record in self.records]
+            for field, name in mapping.items()
+        }
 
     def add(self, line: int, record: Record | str) -> None:
         """Add a record, or the reason why there is none."""
@@ -30,6 +47,10 @@ class Chunk:
         else:
             self.records.append(record)
             self.lines.append(line)
+
+
+def all_none(values: list[Any]) -> bool:
+    return not any(values) and values.count(None) == len(values)
 
 
 Row = tuple[int, Record | str, int]
@@ -58,6 +79,8 @@ class Reading:
     layout: str = ""
     mapping: dict[str, str] = field(default_factory=dict)
     """The column that each field was read from."""
+    wanted: tuple[str, ...] = ()
+    """Set by a layout that will ask for these columns alone, and never for whole records."""
     notes: dict[str, None] = field(default_factory=dict)
     share_read: float = 0.0
 

@@ -1,13 +1,12 @@
 """Make the strings of a field the same however their file was saved."""
 
-import re
 import unicodedata
-from typing import Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus.reading.records import Reading
+from corpus.reading.strings import changed_where, data_of
 
 # How a spreadsheet shows a long number. Unlike Reddit's id 1e5, it has a fraction.
 _ROUNDED = r"^\d[.,]\d+[eE]\+?\d\d$"
@@ -20,27 +19,24 @@ _EMPTY = {
     **dict.fromkeys(("label", "author_label"), pa.array(["", *map(str.lower, _NOTHING)])),
 }
 _EMPTY_OTHERWISE = pa.array(_REMOVED)
-_ODD = {"\0": "\ufffd", "\r\n": "\n", "\r": "\n", "\u00a0": " "}
+# NUL, carriage return, and bytes of the no-break space and of accents stored apart from letters.
+_ODD_BYTES = b"\0\r\xa0\xcc"
 
 
 def tidy(field: str, strings: pa.Array, reading: Reading) -> pa.Array:
-    # A search of the raw bytes costs far less than the change that it mostly rules out.
-    data = strings.buffers()[2].to_pybytes()
+    if strings.null_count == len(strings):
+        return strings
+    data = data_of(strings)
     if b"\xef" in data and "\ufffd".encode() in data:
         reading.note(
             "some characters could not be decoded, and read as \ufffd. "
             "If there are many, name the file's encoding with --encoding"
         )
-    for odd, usual in _ODD.items():
-        if odd.encode()[:1] in data:
-            strings = pc.replace_substring(strings, odd, usual)
-    if b"\xcc" in data:  # The first byte of the accents that macOS stores apart from letters.
-        strings = _normalized(strings, "NFC")
-    strings = pc.utf8_trim_whitespace(strings)
+    strings = pc.utf8_trim_whitespace(changed_where(strings, _ODD_BYTES, _usual))
     if field.endswith("label"):
-        strings = pc.utf8_lower(_normalized(strings, "NFKC"))
+        strings = pc.utf8_lower(pc.utf8_normalize(strings, "NFKC"))
         strings = pc.replace_substring_regex(strings, r"^(\d+)[.,]0+$|\.$", r"\1")
-    elif field in ("id", *_REFERENCES) and b".0" in data:
+    elif field in ("id", *_REFERENCES) and b"." in data:
         # pandas writes whole numbers so in a column that has gaps.
         strings = pc.replace_substring_regex(strings, r"^(\d+)\.0$", r"\1")
     empty = pc.is_in(strings, _EMPTY.get(field, _EMPTY_OTHERWISE))
@@ -52,11 +48,11 @@ def tidy(field: str, strings: pa.Array, reading: Reading) -> pa.Array:
 
 def rounded(ids: pa.Array) -> pa.Array:
     """Which ids have lost digits, so that different ones may look alike."""
-    if not re.search(b"[.,]", ids.buffers()[2] or b""):
+    if b"." not in (data := data_of(ids)) and b"," not in data:
         return pa.repeat(False, len(ids))
     return pc.match_substring_regex(ids, _ROUNDED).fill_null(False)
 
 
-def _normalized(strings: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:
-    each = [string and unicodedata.normalize(form, string) for string in strings.to_pylist()]
-    return pa.array(each, pa.string())
+def _usual(_: int, text: str) -> str:
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return unicodedata.normalize("NFC", text.replace("\0", "\ufffd").replace("\u00a0", " "))

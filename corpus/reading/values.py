@@ -1,7 +1,8 @@
-"""One raw value as a string, a count or a flag. A ValueError gives the reason, never the value."""
+"""Raw values as strings, counts or flags. A ValueError gives the reason, never the value."""
 
 import math
 import re
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
@@ -11,6 +12,20 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _FLAGS = {"true": True, "t": True, "yes": True, "1": True} | dict.fromkeys(
     ("false", "f", "no", "0"), False
 )
+
+
+def each(
+    convert: Callable[[Any], Any], values: list[Any], refuse: Callable[[int, str], object]
+) -> list[Any]:
+    """The converted values. One that cannot be is None, and `refuse` gets its row and reason."""
+    converted = []
+    for row, value in enumerate(values):
+        try:
+            converted.append(convert(value))
+        except ValueError as error:
+            converted.append(None)
+            refuse(row, str(error))
+    return converted
 
 
 def to_string(value: Any) -> str | None:

@@ -63,6 +63,6 @@ def test_missing_parts_are_refused(tmp_path):
 
 
 def test_the_encoder_imports_on_a_host_with_little_else():
-    absent = ["ray", "deltalake", "duckdb", "peft", "pydantic", "emoji", "orjson"]
+    absent = ["ray", "deltalake", "duckdb", "peft", "pydantic", "emoji", "msgspec"]
     code = f"import sys; sys.modules.update(dict.fromkeys({absent})); import featurize.encoder"
     assert subprocess.run([sys.executable, "-c", f"{code}, featurize.networks"]).returncode == 0

@@ -33,6 +33,16 @@ def test_quoted_words_are_not_the_repliers(read):
     assert (result["title"], result.skips) == ([None, None], {"no text": 1})
 
 
+def test_far_into_a_dump_rows_read_as_they_do_at_its_start(read):
+    odd = [SUBMISSION, COMMENT | {"id": 7, "edited": 1709251200}, COMMENT | {"body": "> a\r\nb"}]
+    odd += [COMMENT | {"body": {"not": "text"}}, COMMENT | {"subreddit": "Elsewhere"}]
+    early, late = (
+        read([COMMENT] * before + odd, communities=("garden",)) for before in (0, 30_000)
+    )
+    assert [post | {"line": post["line"] - 30_000} for post in late.posts[-3:]] == early.posts
+    assert (late.rejected_lines, late.skips) == ([30_004], {"in another community": 1})
+
+
 def test_api_rows_saved_as_csv_read_like_the_dump(read):
     for record in (SUBMISSION, COMMENT):
         assert read(as_csv([record])).posts == [read([record]).posts[0] | {"line": 2}]

@@ -1,28 +1,34 @@
 """Reddit's submissions and comments, as its API and the dumps of it name their fields."""
 
 import re
-from typing import Any
 
-from corpus.reading.layouts.table import pick
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from corpus.reading.names import USUAL, match_columns, plain
 from corpus.reading.records import Chunk, Columns, Layout, Reading, Record
+from corpus.reading.strings import changed_where, to_strings
 from corpus.reading.values import unescape
 
-_NAMES = {
-    "id": ["id"],
-    "author": ["author"],
-    "community": ["subreddit"],
+_API = {
+    "id": "id",
+    "author": "author",
+    "community": "subreddit",
+    "created_at": "created_utc",
+    "edited_at": "edited",
+    "thread": "link_id",
+    "parent": "parent_id",
+    "title": "title",
+    "link": "permalink",
+    "votes": "score",
+    "replies": "num_comments",
+    "selftext": "selftext",
+    "body": "body",
+}
+# Those who save the API's rows often rename these two.
+_NAMES = {field: [plain(key)] for field, key in _API.items()} | {
     "created_at": USUAL["created_at"],
-    "edited_at": ["edited"],
-    "thread": ["linkid"],
-    "parent": ["parentid"],
-    "title": ["title"],
-    "link": ["permalink"],
     "label": USUAL["label"],
-    "votes": ["score"],
-    "replies": ["numcomments"],
-    "selftext": ["selftext"],
-    "body": ["body"],
 }
 # A line that starts with ">!" is the writer's own, hidden as a spoiler.
 _QUOTED_LINE = re.compile(r"^ {0,3}>(?!!).*\n*", re.MULTILINE)
@@ -39,57 +45,72 @@ def _matches(record: Record) -> bool:
 
 
 def _columns(chunk: Chunk, reading: Reading) -> Columns:
-    present = set().union(*chunk.records) | set(reading.mapping.values())
-    reading.mapping = match_columns(sorted(present), reading, _NAMES)
-    columns = pick(chunk, reading.mapping)
-    nothing = [None] * len(chunk.records)
-    ids, titles = _bare(columns.get("id", nothing)), columns.get("title", nothing)
-    threads = _bare(columns.get("thread", nothing))
-    selftexts, bodies = columns.pop("selftext", nothing), columns.pop("body", nothing)
-    texts = columns.get("text") or [a or b for a, b in zip(selftexts, bodies, strict=True)]
-    kinds = [
-        "comment" if thread or not (title or selftext) else "submission"
-        for thread, title, selftext in zip(threads, titles, selftexts, strict=True)
-    ]
-    links = columns.get("link", nothing)
+    """In Arrow throughout: a dump has billions of rows."""
+    names = sorted(chunk.names() | set(reading.mapping.values()))
+    reading.mapping = match_columns(names, reading, _NAMES)
+    reading.wanted = tuple(sorted({*_API.values(), "label", *reading.mapping.values()}))
+    columns, problems = chunk.pick(reading.mapping), dict[int, str]()
+
+    def strings(field: str) -> pa.Array:
+        values = columns.pop(field, None)
+        if values is None:
+            return pa.nulls(len(chunk.lines), pa.string())
+        return to_strings(values, lambda row, why: problems.setdefault(row, f"{field} {why}"))
+
+    own, thread, parent = (_bare(strings(field)) for field in ("id", "thread", "parent"))
+    title, selftext = _filled(strings("title")), _filled(strings("selftext"))
+    is_comment = pc.or_(thread.is_valid(), pc.coalesce(title, selftext).is_null())
+    text = strings("text") if "text" in columns else pc.coalesce(selftext, strings("body"))
+    author, link = strings("author"), _filled(strings("link"))
+    columns.pop("body", None)
     return columns | {
-        "kind": kinds,
-        "id": ids,
-        # PRAW's CSV files spell a deleted account "None".
-        "author": [None if name == "None" else name for name in columns.get("author", nothing)],
-        "thread": [
-            own if kind == "submission" else thread
-            for own, kind, thread in zip(ids, kinds, threads, strict=True)
-        ],
-        "parent": _bare(columns.get("parent", nothing)),
+        "kind": pc.if_else(is_comment, "comment", "submission"),
+        "id": own,
+        # PRAW's CSV files spell a deleted account so.
+        "author": pc.if_else(pc.equal(author, "None"), None, author),
+        "thread": pc.if_else(is_comment, thread, own),
+        "parent": parent,
         # Beside a comment, a title is the thread's: someone else's words.
-        "title": [
-            unescape(title) if title and not thread else None
-            for title, thread in zip(titles, threads, strict=True)
-        ],
-        "text": [
-            _own_words(text, kind) if type(text) is str and ("&" in text or ">" in text) else text
-            for text, kind in zip(texts, kinds, strict=True)
-        ],
-        "link": [
-            (_SITE + link if link[0] == "/" else link)
-            if link and type(link) is str
-            else f"{_SITE}/comments/{thread}/_/{own}"
-            if thread
-            else (f"{_SITE}/comments/{own}" if own and kind == "submission" else None)
-            for link, thread, own, kind in zip(links, threads, ids, kinds, strict=True)
-        ],
+        "title": _unescaped(pc.if_else(is_comment, None, title)),
+        "text": _own_words(text, is_comment),
+        "link": _links(link, own, thread, is_comment),
+        "reject": [problems.get(row) for row in range(len(own))] if problems else [],
     }
 
 
-def _bare(names: list[Any]) -> list[Any]:
+def _filled(strings: pa.Array) -> pa.Array:
+    return pc.if_else(pc.equal(strings, ""), None, strings)
+
+
+def _bare(ids: pa.Array) -> pa.Array:
     """Ids without the prefix that gives their kind, as in t3_abc."""
-    return [name[3:] if type(name) is str and name[2:3] == "_" else name for name in names]
+    raw = ids.view(pa.binary())
+    prefixed = pc.equal(pc.binary_slice(raw, 2, 3), b"_")
+    return _filled(
+        pc.if_else(prefixed, pc.binary_replace_slice(raw, 0, 3, b""), raw).view(ids.type)
+    )
 
 
-def _own_words(text: str, kind: str) -> str:
-    plain_text: str = unescape(text)
-    return _QUOTED_LINE.sub("", plain_text) if kind == "comment" else plain_text
+def _unescaped(texts: pa.Array) -> pa.Array:
+    return changed_where(texts, b"&", lambda _, text: unescape(text))
+
+
+def _own_words(texts: pa.Array, is_comment: pa.Array) -> pa.Array:
+    comments = is_comment.to_numpy(zero_copy_only=False)
+
+    def own(row: int, text: str) -> str:
+        return _QUOTED_LINE.sub("", unescape(text)) if comments[row] else str(unescape(text))
+
+    return changed_where(texts, b"&>", own)
+
+
+def _links(given: pa.Array, own: pa.Array, thread: pa.Array, is_comment: pa.Array) -> pa.Array:
+    join = pc.binary_join_element_wise
+    links = pc.if_else(pc.starts_with(given, "/"), join(_SITE, given, ""), given)
+    if not links.null_count:
+        return links
+    path = pc.if_else(is_comment, join(thread, own, "/_/"), own)
+    return pc.coalesce(links, join(f"{_SITE}/comments", path, "/"))
 
 
 LAYOUT = Layout("Reddit", "reddit", _matches, _columns)

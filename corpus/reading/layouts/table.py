@@ -1,18 +1,10 @@
 """Any table: a record is a post, and its columns are known by their names."""
 
-from collections.abc import Mapping
 from datetime import time
 from typing import Any
 
 from corpus.reading.names import match_columns, no_text_column, plain, text_columns
 from corpus.reading.records import Chunk, Columns, Layout, Reading, Record
-
-
-def pick(chunk: Chunk, mapping: Mapping[str, str]) -> Columns:
-    columns: Columns = {"line": chunk.lines}
-    for field, name in mapping.items():
-        columns[field] = [record.get(name) for record in chunk.records]
-    return columns
 
 
 def _columns(chunk: Chunk, reading: Reading) -> Columns:
@@ -31,7 +23,7 @@ def _columns(chunk: Chunk, reading: Reading) -> Columns:
     reading.mapping = match_columns(names, reading)
     if "text" not in reading.mapping:
         raise no_text_column(names, reading)
-    columns = pick(posts, reading.mapping)
+    columns = posts.pick(reading.mapping)
     clock = next((name for name in names if plain(name) == "time"), None)
     if clock and plain(reading.mapping.get("created_at", "")) == "date":
         columns["created_at"] = [
