@@ -56,7 +56,7 @@ def speeds(sets: dict[str, list[str]], rounds: int) -> Iterator[list[str]]:
 
 
 def default_model(sets: dict[str, list[str]]) -> Iterator[list[str]]:
-    """Half precision is emulated where the CPU lacks it, which shows its error but not its speed."""
+    """Where the CPU lacks half precision it is emulated, which still shows its error."""
     for title, texts in sets.items():
         model = AffectChoice.of("default", None).model
         exact = model(texts).scores

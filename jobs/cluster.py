@@ -28,6 +28,9 @@ _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 _PRIVATE = {
     # Despite its name, this keeps every listener on 127.0.0.1 on Linux too.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    # Ray would send the metrics that its processes exchange through the user's web proxy.
+    "no_grpc_proxy": "127.0.0.1,localhost",
+    "RAY_enable_metrics_collection": "0",
     "GLOO_SOCKET_IFNAME": _LOOPBACK,
     "NCCL_SOCKET_IFNAME": _LOOPBACK,
     # Other users of this machine can reach loopback. With a token given, Ray writes none to disk.
@@ -80,6 +83,7 @@ def _muted() -> Iterator[None]:
 
 def _start(folder: str) -> None:
     import ray
+    import torch
     from ray._private import ray_constants
     from ray._private.node import Node
 
@@ -88,7 +92,14 @@ def _start(folder: str) -> None:
     # The API server asks the clouds' metadata addresses where it runs, and no setting stops that.
     # Nothing here needs it, so it never starts.
     with mock.patch.object(Node, "start_api_server"):
-        ray.init("local", logging_level=logging.CRITICAL, log_to_driver=False, _temp_dir=folder)
+        ray.init(
+            "local",
+            # Ray would also count GPUs that this build of torch cannot use.
+            num_gpus=torch.cuda.device_count(),
+            logging_level=logging.CRITICAL,
+            log_to_driver=False,
+            _temp_dir=folder,
+        )
 
 
 def _join() -> None:
