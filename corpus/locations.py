@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 from deltalake.exceptions import DeltaError
@@ -33,9 +34,27 @@ def filesystem(folder: str) -> fs.FileSystem:
     if folder.partition("://")[0] not in _SCHEMES:
         raise UsageError(f"Cannot open {folder}. Use a path, or an s3://, gs:// or az:// URL.")
     try:
-        return fs.PyFileSystem(DeltaStorageHandler(folder))
+        return fs.PyFileSystem(_ObjectStorage(folder))
     except (OSError, DeltaError) as error:
         raise UsageError(f"Cannot open {folder}: {error}") from None
+
+
+class _ObjectStorage(DeltaStorageHandler):
+    """deltalake's streams take only bytes, and pyarrow hands them buffers."""
+
+    def open_output_stream(self, path: str, metadata: Any = None) -> pa.PythonFile:
+        return pa.PythonFile(_Upload(self._handler.open_output_stream(path, metadata)), "w")
+
+
+class _Upload:
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def write(self, content: pa.Buffer) -> None:
+        self._stream.write(bytes(content))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 @contextmanager

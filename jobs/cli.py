@@ -139,7 +139,8 @@ def _show(summary: Any, as_json: bool) -> None:
 
 def _printable(text: str) -> str:
     """Names from users' files must not steer the terminal."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", text)
+    plain = re.sub(r"\x1b\[[\d;]*m", "", text)  # deltalake colours its errors.
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", plain)
 
 
 def main() -> None:

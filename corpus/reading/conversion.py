@@ -80,8 +80,12 @@ class _Converter:
                 return _from_seconds(values)
             if (array := pa.array(values)).type == target.type:
                 return array
-        convert = {TIME: partial(to_time, order=self.order), pa.int64(): to_int}
-        return pa.array(each(convert.get(target.type, to_bool), values, refuse), target.type)
+        convert: dict[pa.DataType, Callable[[Any], Any]] = {
+            TIME: partial(to_time, order=self.order),
+            pa.int64(): to_int,
+            pa.bool_(): to_bool,
+        }
+        return pa.array(each(convert[target.type], values, refuse), target.type)
 
     def _refuse(self, name: str, row: int, reason: str) -> None:
         column = self.reading.mapping.get(name, name)

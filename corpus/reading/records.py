@@ -15,7 +15,7 @@ Each is a list or, if its values are strings, may be an Arrow array.
 """
 
 CHUNK_ROWS = 8192
-CHUNK_CHARACTERS = 1 << 21
+CHUNK_CHARACTERS = 1 << 22
 
 
 @dataclass

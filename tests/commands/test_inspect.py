@@ -5,7 +5,7 @@ import random
 import pytest
 
 from jobs.inspection import inspect
-from tests.helpers import harken, json_lines, write
+from tests.helpers import harken, write
 
 
 def test_it_shows_what_would_be_read(tmp_path):
@@ -25,11 +25,11 @@ def test_it_shows_what_would_be_read(tmp_path):
 
 def test_a_large_input_is_sampled_and_its_whole_estimated(tmp_path):
     noise = random.Random(0)
-    content = json_lines({"text": noise.randbytes(200).hex()} for _ in range(20_000)).encode()
+    content = "text\n" + "".join(f"{noise.randbytes(200).hex()}\n" for _ in range(30_000))
     for name in "ab":
-        write(tmp_path / f"{name}.jsonl.gz", gzip.compress(content, 1))
+        write(tmp_path / f"{name}.csv.gz", gzip.compress(content.encode(), 1))
     sample, whole = inspect([str(tmp_path)], seconds=0), inspect([str(tmp_path)], seconds=600)
-    assert (sample.sampled, whole.sampled, whole.posts) == (True, False, 40_000)
-    assert sample.posts < 20_000 and "sample" in str(sample)
-    assert sample.estimate.posts == pytest.approx(40_000, rel=0.2)
+    assert (sample.sampled, whole.sampled, whole.posts) == (True, False, 60_000)
+    assert sample.posts < 30_000 and "sample" in str(sample)
+    assert sample.estimate.posts == pytest.approx(60_000, rel=0.2)
     assert sample.estimate.bytes == pytest.approx(whole.estimate.bytes, rel=0.2)

@@ -1,7 +1,11 @@
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
+from pyarrow.fs import PyFileSystem
 
 from corpus.errors import UsageError
+from corpus.locations import _ObjectStorage
 from corpus.scratch import scratch
 from corpus.store.appender import Appender
 from corpus.store.store import StaleSnapshotError, Store
@@ -65,6 +69,13 @@ def test_a_place_with_other_files_is_refused(tmp_path):
         assert Store.find(str(place)) is None
         with pytest.raises(UsageError, match=place.name):
             Store.check_room(str(place))
+
+
+def test_what_pyarrow_writes_reaches_object_storage():
+    files, table = PyFileSystem(_ObjectStorage("memory:///")), pa.table({"text": ["a"]})
+    with files.open_output_stream("a.parquet") as file:
+        pq.write_table(table, file)
+    assert pq.read_table(files.open_input_file("a.parquet")) == table
 
 
 def test_a_newer_format_is_refused(nights):

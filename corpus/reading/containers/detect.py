@@ -49,7 +49,7 @@ def _text_chunks(stream: Stream, text: TextIO, reading: Reading) -> Iterator[Chu
         raise NoPostsError(f"{name} is a part of a Twitter archive that holds no tweets.")
     if _has_a_value_to_a_line(head):
         reading.container = "JSON Lines"
-        return json_lines.chunks(text, reading)
+        return json_lines.chunks(stream.data if text.encoding == "utf-8-sig" else text, reading)
     if _JSON.match(head):
         reading.container = "JSON"
         return json_document.chunks(text, reading)

@@ -31,7 +31,7 @@ _NAMES = {field: [plain(key)] for field, key in _API.items()} | {
     "label": USUAL["label"],
 }
 # A line that starts with ">!" is the writer's own, hidden as a spoiler.
-_QUOTED_LINE = re.compile(r"^ {0,3}>(?!!).*\n*", re.MULTILINE)
+_QUOTED_LINE = re.compile(r"\n {0,3}>(?!!).*(?:\n(?=\n))*")
 _SITE = "https://www.reddit.com"
 
 
@@ -99,7 +99,8 @@ def _own_words(texts: pa.Array, is_comment: pa.Array) -> pa.Array:
     comments = is_comment.to_numpy(zero_copy_only=False)
 
     def own(row: int, text: str) -> str:
-        return _QUOTED_LINE.sub("", unescape(text)) if comments[row] else str(unescape(text))
+        text = unescape(text)
+        return _QUOTED_LINE.sub("", f"\n{text}") if ">" in text and comments[row] else text
 
     return changed_where(texts, b"&>", own)
 
