@@ -47,7 +47,7 @@ def measure(data: Path, folder: Path, sizes: list[int]) -> Iterator[list[str]]:
 def main(data: Path, size: Annotated[list[int] | None, typer.Option()] = None) -> None:
     header = ["Tweets", "Seconds", "Peak MB", "Seconds to run again", "Its peak MB"]
     with tempfile.TemporaryDirectory() as folder:
-        table(header, measure(data, Path(folder), size or [100_000, 1_000_000]))
+        table(header, measure(data, Path(folder), size or [50_000, 500_000]))
 
 
 if __name__ == "__main__":

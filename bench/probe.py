@@ -19,12 +19,13 @@ from featurize.networks import Embedder
 from jobs.affect_choice import AffectChoice
 
 
-def rows(data: Path, model: AffectModel) -> Iterator[list[str]]:
+def rows(data: Path, model: AffectModel, most: int) -> Iterator[list[str]]:
     described = model.description.embedding
     tokenizer = model.encoders["embedding"].tokenizer
     plain = Encoder(tokenizer, Embedder(locate(described.model, described.revision))).to("cpu")
     for name, file in (("LT-EDI", "ltedi/train.parquet"), ("C-SSRS", "cssrs/posts.parquet")):
         posts = pd.read_parquet(data / file).dropna(subset="label")
+        posts = posts.sample(min(most, len(posts)), random_state=0)
         texts, labels = posts.text.tolist(), posts.label.to_numpy()
         features = model(texts)
         owners = np.repeat(range(len(texts)), features.counts)
@@ -38,15 +39,18 @@ def rows(data: Path, model: AffectModel) -> Iterator[list[str]]:
             for each in (features.embeddings, windows)
         ]
         yield [
-            name,
+            f"{len(posts):,} of {name}",
             *(f"{f1_score(labels, result, average='macro'):.3f}" for result in results),
             f"{np.abs(features.embeddings - windows).max():.4f}",
         ]
 
 
-def main(data: Path) -> None:
+def main(data: Path, posts: int = 3000) -> None:
     model = AffectChoice.of("default", None).model.to("cpu")
-    table(["Posts", "Stored embedding", "Plain MiniLM", "Largest difference"], rows(data, model))
+    table(
+        ["Posts", "Stored embedding", "Plain MiniLM", "Largest difference"],
+        rows(data, model, posts),
+    )
 
 
 if __name__ == "__main__":

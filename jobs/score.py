@@ -92,7 +92,7 @@ def score(
         store=location,
         skips=dict(tally.skips),
         rejects=rejects,
-        notes=reader.remarks(),
+        notes=plan.notes + reader.remarks(),
     )
 
 

@@ -89,8 +89,8 @@ class _Converter:
 
     def _refuse(self, name: str, row: int, reason: str) -> None:
         column = self.reading.mapping.get(name, name)
-        # A post is worth more than its count of votes.
-        if name in (*METADATA.names, "position", "link"):
+        # A post is worth more than one of its details.
+        if name in (*METADATA.names, "position", "link", "edited_at"):
             self.reading.note(f"{column} was left empty where it {reason}")
         else:
             self.problems.setdefault(row, f"{column} {reason}")

@@ -13,7 +13,7 @@ from corpus.locations import absolute, filesystem, is_remote
 from corpus.store.store import LOG, Store
 
 _WILDCARD = re.compile(r"[*?]")
-_HIDDEN = re.compile(r"(^|/)([._]|~\$)")
+_HIDDEN = re.compile(r"(^|/)(\.|~\$|_[^/]*/|_SUCCESS$)")
 _DATA = re.compile(r"\.([ct]sv|jsonl?|ndjson|parquet|xls[xmb]?|ods|xml|gz|bz2|xz|zst)$", re.I)
 _COMPANION = re.compile("labels|users", re.I)
 
@@ -63,6 +63,8 @@ def _expand(location: str) -> Iterator[InputFile]:
     root, parts = "/".join(parts[:depth]) or "/", parts[depth:]
     files, path = filesystem(root), "/".join(parts)
     if path and (info := files.get_file_info(path)).is_file:
+        if not info.size:
+            raise UsageError(f"{location} is empty. Check that its export or download worked.")
         yield InputFile(location, info.size, files, path)
         return
     fixed = next((i for i, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))

@@ -65,14 +65,14 @@ def match_columns(
                 f"{describe_columns(names, reading)}"
             )
         if name:
-            mapping[field] = _only(_named(name, names), field, reading)
+            mapping[field] = only(_named(name, names), field, reading)
     free = [(plain(name), name) for name in names if name not in mapping.values()]
     for field, aliases in usual.items():
         found = [name for alias in aliases for key, name in free if key == alias]
         if found and field not in given:
             # A wrong guess at the text would score the wrong thing without a sign.
             tied = [name for name in found if field == "text" or plain(name) == plain(found[0])]
-            mapping[field] = _only(tied, field, reading)
+            mapping[field] = only(tied, field, reading)
     return mapping
 
 
@@ -85,20 +85,19 @@ def no_text_column(names: Sequence[str], reading: Reading) -> NoPostsError:
 
 
 def describe_columns(names: Sequence[str], reading: Reading) -> str:
-    """Lists the names only if they are surely names: a file may begin with a post instead."""
-    single_words = len(names) > 1 and all(
-        re.fullmatch(r"([^\W\d][\w.-]{0,30})?", name) for name in names
-    )
-    if single_words or recognised(names, reading):
-        return f"Its columns: {', '.join(name for name in names[:40] if 0 < len(name) <= 40)}."
-    return "Its first row should name the columns."
+    """Lists only what is surely a name: a file may begin with a post instead."""
+    words = "{0,1}" if recognised(names, reading) else "{0}"
+    sure = [n for n in names if re.fullmatch(rf"[^\W\d][\w.-]{{0,30}}( \w{{1,15}}){words}", n)]
+    if len(names) < 2 or 2 * len(sure) <= len(names) or any(n[:1].isdigit() for n in names):
+        return "Its first row should name the columns."
+    return f"Its columns{'' if len(sure) == len(names) else ' include'}: {', '.join(sure[:40])}."
 
 
 def _named(given: str, names: Sequence[str]) -> list[str]:
     return [n for n in names if n == given] or [n for n in names if plain(n) == plain(given)]
 
 
-def _only(found: list[str], field: str, reading: Reading) -> str:
+def only(found: list[str], field: str, reading: Reading) -> str:
     if len(found) == 1:
         return found[0]
     fix = "Rename one" if len(set(found)) == 1 else f'Choose with --column "{field}={found[0]}"'

@@ -54,7 +54,10 @@ class Reader:
             lines = pa.array(range(done + 1, done + posts.num_rows + 1), pa.int64())
             done += posts.num_rows
             reading.share_read = done / rows
-            yield Batch(store.name, pa.table([*posts.columns, lines], schema=READ))
+            columns = dict(zip(POST.names, posts.columns, strict=True)) | {"line": lines}
+            if self.options.source:
+                columns["source"] = pa.repeat(self.options.source, posts.num_rows)
+            yield Batch(store.name, pa.table(columns, schema=READ))
 
     def _parsed(self, reading: Reading) -> Iterator[Batch]:
         file, started = reading.file, False
@@ -91,6 +94,10 @@ def _columns(reading: Reading) -> Iterator[tuple[Layout, Columns, Chunk]]:
             continue
         if layout is None:
             first = chunk.records[:_RECORDS_TO_TELL_BY]
-            layout = next(each for each in _LAYOUTS if any(map(each.matches, first)))
+            layout = next(
+                each
+                for each in _LAYOUTS
+                if each.container in (None, reading.container) and any(map(each.matches, first))
+            )
             reading.layout = layout.name
         yield layout, layout.columns(chunk, reading), chunk

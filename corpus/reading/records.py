@@ -94,3 +94,5 @@ class Layout:
     source: str
     matches: Callable[[Record], bool]
     columns: Callable[[Chunk, Reading], Columns]
+    container: str | None = None
+    """The one container that it comes in, where its records alone do not tell it."""

@@ -28,8 +28,6 @@ _DECOMPRESSORS: dict[bytes, Any] = {
     rb"\xfd7zXZ": lzma.open,
     rb"\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18": lambda raw: zstd.open(raw, options=_ZSTD),
 }
-# Curly quotes, accents and emoji as UTF-8 spells them.
-_UTF_8 = re.compile(rb"\xe2\x80[\x80-\xbf]|\xc3[\x80-\xbf]|\xf0\x9f")
 
 
 @dataclass(frozen=True)
@@ -46,11 +44,14 @@ class Stream:
         return self.raw.tell() / max(self.file.size, 1)
 
     def encoding(self) -> str:
-        # Cut between characters. One damaged byte must not turn UTF-8 into Windows-1252.
-        whole = len(self.head) < _HEAD_BYTES
-        sample = self.head if whole else self.head[: 2 * self.head[::2].rfind(b" ")]
-        candidates = ["utf_8", "utf_16"] + ([] if _UTF_8.search(sample) else ["cp1252"])
-        match = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=9).best()
+        # Windows-1252 fits almost any bytes, and so would win over UTF-8 with a rare sign or one
+        # damaged byte. It stands only where UTF-8 fails on more than it decodes.
+        as_utf_8 = self.head.decode(errors="replace")
+        fails = as_utf_8.count("\ufffd") > len(self.head) - len(as_utf_8)
+        candidates = ["utf_16", "cp1252" if fails else "utf_8"]
+        match = charset_normalizer.from_bytes(
+            self.head, cp_isolation=candidates, threshold=9
+        ).best()
         return match.encoding if match else "utf_8"
 
     def text(self, encoding: str) -> TextIO:
@@ -72,6 +73,8 @@ def opened(file: InputFile) -> Iterator[Stream]:
             yield Stream(file, data, head, raw)
     except EOFError:
         raise UsageError(f"{file.name} is cut off. Download or copy it again.") from None
+    except UnicodeError:
+        raise UsageError(f"{file.name} is not in the encoding that --encoding names.") from None
     except PermissionError:
         raise UsageError(f"{file.name} may not be read by this user.") from None
     except (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError, pa.ArrowInvalid) as error:

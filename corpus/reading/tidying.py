@@ -10,12 +10,16 @@ from corpus.reading.strings import changed_where, data_of
 
 # How a spreadsheet shows a long number. Unlike Reddit's id 1e5, it has a fraction.
 _ROUNDED = r"^\d[.,]\d+[eE]\+?\d\d$"
-_REMOVED = ["", "[deleted]", "[removed]", "[deleted by user]", "[ Removed by Reddit ]"]
+_REMOVED = ["", "[deleted]", "[removed]", "[deleted by user]"]
+_REMOVAL_NOTICE = r"^\[ Removed by (Reddit|moderator)\b.{0,200}\]$"
 # What R, pandas, databases and spreadsheets write for nothing. In a text they are its words.
 _NOTHING = ["NA", "N/A", "n/a", "#N/A", "NaN", "NULL", "\\N"]
 _REFERENCES = ("author", "thread", "parent", "timeline")
 _EMPTY = {
-    **dict.fromkeys(("id", "link", *_REFERENCES), pa.array(_REMOVED + _NOTHING)),
+    "id": pa.array(_REMOVED + _NOTHING),
+    **dict.fromkeys(
+        ("link", *_REFERENCES), pa.array([*_REMOVED, *_NOTHING, "nan", "null", "None"])
+    ),
     **dict.fromkeys(("label", "author_label"), pa.array(["", *map(str.lower, _NOTHING)])),
 }
 _EMPTY_OTHERWISE = pa.array(_REMOVED)
@@ -40,6 +44,8 @@ def tidy(field: str, strings: pa.Array, reading: Reading) -> pa.Array:
         # pandas writes whole numbers so in a column that has gaps.
         strings = pc.replace_substring_regex(strings, r"^(\d+)\.0$", r"\1")
     empty = pc.is_in(strings, _EMPTY.get(field, _EMPTY_OTHERWISE))
+    if field in ("title", "text") and b"[ Removed" in data:
+        empty = pc.or_kleene(empty, pc.match_substring_regex(strings, _REMOVAL_NOTICE))
     if field in _REFERENCES and (lost := rounded(strings)).true_count:
         reading.note(f"{field} was left empty where a spreadsheet has rounded it")
         empty = pc.or_(empty, lost)

@@ -19,6 +19,7 @@ _SAFE_TO_GUESS = re.compile(
 )
 # dateutil would read GMT+2 as two hours behind.
 _ZONE_BEFORE_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)|\(.*\)$")
+_DOTTED_CLOCK = re.compile(r"(?<=[\d,][ T])\d\d?\.\d\d(\.\d\d)?(?![\d.])")
 _TWITTER = re.compile(r"\w{3} (\w{3}) (\d\d) (\d\d:\d\d:\d\d) \+0000 (\d{4})")
 _MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
 _UNREADABLE = "is not a time that can be read; write it like 2024-03-01 14:30"
@@ -73,6 +74,7 @@ def _from_number(spelled: str) -> datetime | None:
 def _from_words(spelled: str, order: Callable[[str], DateOrder]) -> datetime:
     if len(spelled) > 100:
         raise ValueError("too long")
+    spelled = _DOTTED_CLOCK.sub(lambda clock: clock[0].replace(".", ":"), spelled)
     if match := _TWITTER.fullmatch(spelled):
         month, day, clock, year = match.groups()
         spelled = f"{year}-{_MONTHS.index(month) // 3 + 1:02}-{day} {clock}"

@@ -34,6 +34,7 @@ class Plan:
     """Whole rows for posts whose text is as it was, but whose votes, label or the like are not."""
     clashes: Spool
     """Rows whose key belongs to another post."""
+    notes: list[str]
 
 
 def stage(batches: Iterator[Batch], folder: Path) -> tuple[Spool, Spool]:
@@ -54,7 +55,7 @@ def stage(batches: Iterator[Batch], folder: Path) -> tuple[Spool, Spool]:
 
 def make_plan(arrived: Spool, store: Store) -> Plan:
     """What to append to this snapshot of the store. The plan's files lie beside `arrived`."""
-    folder = arrived.path.parent
+    folder, doubtful = arrived.path.parent, 0
     with (
         database() as db,
         Spool(folder / "unscored.parquet", UNSCORED) as unscored,
@@ -75,7 +76,12 @@ def make_plan(arrived: Spool, store: Store) -> Plan:
                 updated.add(row)
             elif row:
                 unscored.add(row)
-    return Plan(unscored, updated, clashes)
+                doubtful += row.get("by_id_alone", False)
+    note = (
+        f"{doubtful:,} texts were taken for edits of others by their id alone. If they are other "
+        "posts, score each set into a new store with a --source of its own"
+    )
+    return Plan(unscored, updated, clashes, [note] if doubtful else [])
 
 
 def _sort_out(db: Database, arrived: Path) -> None:

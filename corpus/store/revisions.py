@@ -1,7 +1,8 @@
 """Decide what a post becomes when rows with its key arrive."""
 
+import hashlib
 from collections.abc import Callable, Iterable
-from datetime import timedelta
+from datetime import time, timedelta
 from typing import Any
 
 from corpus.schema import FEATURES, KEY, POST
@@ -27,15 +28,15 @@ def settle(
 ) -> Row | None:
     """The row to append, if the post changed. It has no `windows` if its text needs scoring.
 
+    It is `by_id_alone` if nothing but an id says that its text is an edit of the one before.
     Arrivals come in the order in which they were read, each with its `digest` and its `file`.
     """
-    current, texts = stored, dict[str, str]()
+    current, first_in = stored, dict[str, Row]()
     for row in arrivals:
+        first = first_in.setdefault(row["file"], row)
         clash = _clash(current, row) if current else None
-        # Without a time, nothing shows that two texts in one file are one post.
-        undated = not (row["created_at"] or row["edited_at"])
-        if not clash and undated and texts.setdefault(row["file"], row["digest"]) != row["digest"]:
-            clash = _REPEATED_ID
+        if first["digest"] != row["digest"] and not (_is_edit(first) or _is_edit(row)):
+            clash = clash or _REPEATED_ID
         if clash:
             reject(row, clash)
         else:
@@ -45,41 +46,61 @@ def settle(
     return current | {"revision": stored["revision"] + 1 if stored else 1}
 
 
+def _is_edit(row: Row) -> bool:
+    """Whether more than its id ties the row to another text: an edit, or an author and a moment."""
+    created = row["created_at"]
+    return bool(row["edited_at"] or (row["author"] and created and created.time() != time.min))
+
+
 def _clash(current: Row, row: Row) -> str | None:
     """Why the row cannot be this post."""
     dated = current["created_at"] and row["created_at"]
     if dated and abs(current["created_at"] - row["created_at"]) >= _SAME_TIME:
         return _OTHER_POST.format("creation time")
-    # The same words at the same time are the same post, by an author who has changed their name.
-    renamed = dated and row["digest"] in (current["digest"], *current["earlier"])
-    if current["author"] and row["author"] not in (None, current["author"]) and not renamed:
-        return _OTHER_POST.format("author")
-    return None
+    if current["author"] is None or row["author"] in (None, current["author"]):
+        return None
+    # Known words or a stated edit, at the same time, are by an author who has changed their name.
+    known = {row["digest"], _name(row)} & {current["digest"], *current["earlier"]}
+    return None if dated and (known or row["edited_at"]) else _OTHER_POST.format("author")
+
+
+def _name(row: Row) -> str:
+    return hashlib.md5(f"\1{row['author']}".encode(), usedforsecurity=False).hexdigest()
 
 
 def _merged(current: Row, row: Row) -> Row:
     known, edited = current["edited_at"], row["edited_at"]
-    # The removal of a body is no edit: what the author wrote still counts.
-    removed = row["text"] is None and row["title"] == current["title"]
-    if row["digest"] == current["digest"] or removed:
+    same_title = row["title"] == current["title"]
+    # The removal of a body is no edit: what the author wrote counts, whichever is read first.
+    if row["digest"] == current["digest"] or (same_title and row["text"] is None):
         outdated = known and edited and edited < known
         return current if outdated else _with_details(current, row)
-    if known == edited:
+    if same_title and current["text"] is None:
+        wins = True
+    elif known == edited:
         wins = row["digest"] not in current["earlier"]
     else:
         wins = known is None or (edited is not None and edited > known)
     if not wins:
         return current
-    earlier = sorted({*current["earlier"], current["digest"]} - {row["digest"]})
-    text = {name: row[name] for name in ("title", "text", "digest")}
-    unscored = dict.fromkeys(FEATURES.names)
-    return _with_details(current, row) | text | unscored | {"earlier": earlier}
+    merged = _with_details(current, row) | dict.fromkeys(FEATURES.names)
+    # A label was given to a text, and does not pass to another.
+    merged |= {name: row[name] for name in ("title", "text", "digest", "label")}
+    return merged | {
+        "earlier": sorted({*merged["earlier"], current["digest"]} - {row["digest"]}),
+        "by_id_alone": not (edited or row["author"] or row["created_at"]),
+    }
 
 
 def _with_details(current: Row, row: Row) -> Row:
     """What a row leaves empty keeps its value."""
     details = {name: row[name] for name in DETAILS if row[name] is not None}
     metadata = {name: value for name, value in row["metadata"].items() if value is not None}
+    # An old export must not give an anonymised author their name back.
+    if _name(row) in current["earlier"]:
+        del details["author"]
+    elif current["author"] and row["author"] not in (None, current["author"]):
+        details["earlier"] = sorted([*current["earlier"], _name(current)])
     created_at = current["created_at"] or row["created_at"]
     return (
         current | details | {"created_at": created_at, "metadata": current["metadata"] | metadata}

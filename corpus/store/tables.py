@@ -10,7 +10,7 @@ HISTORY = pa.schema(
     [
         ("revision", pa.int32()),
         ("digest", pa.string()),
-        # Those of the post's earlier texts, which an old export must not bring back.
+        # Those of its earlier texts and author's names, which no old export may bring back.
         ("earlier", pa.list_(pa.string())),
     ]
 )

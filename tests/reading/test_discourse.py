@@ -39,6 +39,7 @@ def test_a_topic_gives_its_posts_with_replies_edits_and_links(read):
 def test_notices_whispers_and_private_messages_are_skipped(read):
     result = read(topic(post(1), *(post(kind, post_type=kind) for kind in (2, 3, 4))))
     assert result.skips == {"system notice": 2, "staff whisper": 1}
+    assert read(topic(post(1, cooked_hidden=True))).skips == {"no text": 1}
     for private in (
         topic(post(1), archetype="private_message"),
         json.dumps({"latest_posts": [post(1, category_id=None)]}),

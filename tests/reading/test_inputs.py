@@ -78,6 +78,11 @@ def test_no_file_is_an_error(tmp_path, name):
         helpers.read(tmp_path / name)
 
 
+def test_an_empty_download_is_an_error(read):
+    with pytest.raises(UsageError, match="is empty"):
+        read("")
+
+
 def test_filters_narrow_and_account_for_every_row(read):
     since, before = (datetime(2024, 3, day, tzinfo=UTC) for day in (5, 10))
     result = read(CONTENT, communities=("r/a", "B"), since=since, before=before)

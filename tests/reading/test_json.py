@@ -11,6 +11,9 @@ SAVED = {
     "indented list": json.dumps(POSTS, indent=2),
     "list with a post to a line": "[\n" + ",\n".join(map(json.dumps, POSTS)) + "\n]",
     "envelope": json.dumps({"count": 3, "posts": POSTS}, indent=2),
+    "answer": json.dumps({"status": 200, "message": "OK", "data": POSTS}),
+    "counted": json.dumps({"meta": {"result_count": 3}, "posts": POSTS}),
+    "wrapped lines": '{"posts": [' + ",\n".join(map(json.dumps, POSTS)) + "]}",
     "pages": json_lines([{"results": POSTS[:2]}, {"results": POSTS[2:]}]),
     "indented objects": "\n".join(json.dumps(post, indent=2) for post in POSTS),
     "blank lines and crlf": json_lines(POSTS).replace("\n", "\r\n\r\n"),
@@ -46,6 +49,12 @@ def test_what_is_no_post_is_rejected_without_being_quoted(read):
     assert result.rejected_lines == [2, 3, 4]
     assert "nested too deeply" in str(result.rejects)
     assert "secret" not in str(result.rejects)
+
+
+@pytest.mark.parametrize("platform", [{}, {"subreddit": "garden"}])
+def test_replies_inside_a_post_are_not_lost_unseen(read, platform):
+    result = read([{"id": 1, "title": "Hi", "body": None, "comments": [{"body": "a"}]} | platform])
+    assert (result["title"], "inside comments" in result.rejects[0].reason) == (["Hi"], True)
 
 
 def test_an_overlong_line_is_rejected(read, monkeypatch):

@@ -1,5 +1,8 @@
 from datetime import UTC, datetime
 
+import pytest
+
+from corpus.errors import UsageError
 from tests.helpers import as_csv
 
 COMMON = {"id": "abc", "author": "ann", "subreddit": "Garden", "created_utc": 1709251200}
@@ -41,6 +44,15 @@ def test_far_into_a_dump_rows_read_as_they_do_at_its_start(read):
     )
     assert [post | {"line": post["line"] - 30_000} for post in late.posts[-3:]] == early.posts
     assert (late.rejected_lines, late.skips) == ([30_004], {"in another community": 1})
+
+
+def test_a_comment_joined_to_its_submission_is_scored_on_its_own_words(read):
+    assert read(as_csv([SUBMISSION | COMMENT]))["text"] == ["Try copper"]
+    with pytest.raises(UsageError, match="comment_body, selftext"):
+        read(as_csv([SUBMISSION | {"comment_body": "Try copper"}]))
+    assert read([SUBMISSION | {"selftext": ""}], columns={"text": "title"})["kind"] == [
+        "submission"
+    ]
 
 
 def test_api_rows_saved_as_csv_read_like_the_dump(read):

@@ -140,6 +140,49 @@ def test_a_file_without_a_header_is_not_quoted(read):
     assert "alone" not in str(error.value)
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        ",type,story\n0,post,so alone\n1,comment,hang on\n",
+        "id,role,type,story\n1,user,message,so alone\n",
+        "101,user,so alone\n",
+        'id;story\n1;"School, class, time, so alone"\n',
+    ],
+)
+def test_a_post_is_never_taken_for_the_header_or_shown_as_one(read, content):
+    with pytest.raises(UsageError, match="--column text=") as error:
+        read(content)
+    assert "alone" not in str(error.value)
+
+
+def test_joined_exports_read_only_if_their_headers_agree(read):
+    assert read("id,text\n1,a\n\ufeffid,text\n2,b\n")["text"] == ["a", "b"]
+    with pytest.raises(UsageError, match="second header"):
+        read("id,text\n1,a\nid,author,text\n2,ann,b\n")
+
+
+def test_line_breaks_in_quotes_do_not_move_the_header(read):
+    assert read('id,text\n1,"a\ndate, time, subject, message\nb"\n')["id"] == ["1"]
+    assert read('id,"Post\ntext"\n1,a\n')["line"] == [3]
+
+
+@pytest.mark.parametrize(
+    "rows", ['2,"Dear all\nSo tired, and\nGoodbye, every', "2,I am fine\nbut not really,ann"]
+)
+def test_the_rest_of_a_broken_text_is_no_post(read, rows):
+    result = read(f"id,text,author\n1,a,ann\n{rows}\n3,c,ann\n")
+    assert (set(result["id"]) - {"2"}, 4 in result.rejected_lines) == ({"1", "3"}, True)
+
+
+@pytest.mark.parametrize("text", ["I feel so low today €5", "a → b™", "мне грустно"])
+def test_utf_8_is_never_taken_for_windows_1252(read, text):
+    assert read(f"id,text\n1,{text}\n")["text"] == [text]
+
+
+def test_an_edited_flag_costs_no_post(read):
+    assert read("text,edited\na,yes\nb,0\n")["edited_at"] == [None, None]
+
+
 def test_one_column_needs_no_quotes(read):
     assert read('text\nwell, yes; no\n"two\nlines"\n')["text"] == ["well, yes; no", "two\nlines"]
 
@@ -188,6 +231,8 @@ def test_one_damaged_byte_does_not_change_the_encoding(read):
 
 
 def test_another_encoding_can_be_named(read):
+    with pytest.raises(UsageError, match="--encoding"):
+        read("text\nabc\n", encoding="utf-16")
     assert read("text\nпривет\n".encode("cp1251"), encoding="cp1251")["text"] == ["привет"]
 
 
@@ -226,7 +271,7 @@ def test_parquet_types_are_converted(read):
 
 
 def test_a_quiet_night_is_no_error(read):
-    for content in ("", "id,text\n", "[]", '{"posts": []}', parquet(text=pa.array([], "str"))):
+    for content in ("\n", "id,text\n", "[]", '{"posts": []}', parquet(text=pa.array([], "str"))):
         assert read(content).posts == []
 
 

@@ -1,5 +1,8 @@
 import json
 
+import pytest
+
+from corpus.errors import UsageError
 from tests import helpers
 from tests.helpers import as_csv, write
 
@@ -27,6 +30,7 @@ def test_v1_gives_replies_counts_and_account_fields(read):
     result = read([V1])
     expected = {"id": V1["id_str"], "text": "Rain & more rain", "parent": "7", "author": "ann"}
     expected |= {"votes": 4, "followers": 9, "default_profile": True, "profile_url": False}
+    assert read([{"results": [V1], "next": "x"}]).posts == result.posts
     assert {name: result[name][0] for name in expected} == expected
 
 
@@ -75,6 +79,8 @@ def test_an_archive_gives_its_owners_tweets_and_no_private_messages(tmp_path):
 
 def test_a_label_added_to_a_tweet_is_read(read):
     assert read([V1 | {"label": "Red"}])["label"] == ["red"]
+    with pytest.raises(UsageError, match="no risk"):
+        read([V1], columns={"label": "risk"})
     assert read([V1 | {"risk": 1}], columns={"label": "risk"})["label"] == ["1"]
 
 

@@ -56,10 +56,32 @@ def test_new_details_need_no_scoring_and_empty_ones_erase_nothing(nights):
     assert nights["windows"][0][0]["end"] == 1
 
 
-def test_a_removed_body_is_no_edit(nights):
-    nights.run([post("What I wrote", title="Hi")])
-    assert nights.run([post("[removed]", title="Hi")]) == Night(0, 0, [])
-    assert nights["text"] == ["What I wrote"]
+@pytest.mark.parametrize(
+    "removed",
+    [
+        {"title": "Hi", "text": "[removed]", "edited": 5},
+        {"title": "[ Removed by moderator ]", "text": "[removed]"},
+        {"title": "Hi", "text": "[ Removed by Reddit on account of the [policy](/help). ]"},
+    ],
+)
+def test_a_removal_is_no_edit_whichever_comes_first(nights, removed):
+    nights.run([post("What I wrote", title="Hi"), post(id=2, **removed)])
+    assert nights.run([post(**removed), post("What I wrote", title="Hi", id=2)]).scored == 1
+    assert nights["text"] == ["What I wrote"] * 2
+
+
+def test_an_old_export_does_not_undo_a_change_of_name(nights):
+    nights.run([post("a")])
+    assert nights.run([post("b", edited=2, author="anon1")]).scored == 1
+    assert nights.run([post("a")], [post("b", edited=2)]) == Night(0, 0, [])
+    assert nights["author"] == ["anon1"]
+
+
+def test_an_edit_known_by_its_id_alone_is_noted_and_takes_no_label(nights):
+    files = [{"id": 1, "text": "one", "label": "red"}], [{"id": 1, "text": "two"}]
+    assert "--source" in nights.plan(*files).notes[0]
+    nights.run(*files)
+    assert (nights["text"], nights["label"]) == (["two"], [None])
 
 
 @pytest.mark.parametrize("other", [{"author": "bob"}, {"created_at": "2020-01-01"}])
@@ -77,8 +99,9 @@ def test_a_renamed_author_and_a_time_without_seconds_are_the_same_post(nights):
     assert nights["author"] == ["anne"]
 
 
-def test_an_id_that_repeats_in_a_file_merges_no_posts_unseen(nights):
-    rows = [{"id": 1, "text": "one"}, {"id": 1, "text": "two"}]
+@pytest.mark.parametrize("shared", [{}, {"date": "2024-03-01", "author": "ann"}])
+def test_an_id_that_repeats_in_a_file_merges_no_posts_unseen(nights, shared):
+    rows = [{"id": 1, "text": text} | shared for text in ("one", "two")]
     for scored in (1, 0):
         night = nights.run(rows)
         assert (night.scored, [clash["line"] for clash in night.clashes]) == (scored, [2])

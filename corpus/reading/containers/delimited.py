@@ -3,12 +3,13 @@
 import csv
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from typing import TextIO
 
 from corpus.reading.containers.header import SEARCHED_ROWS, Header, no_header
 from corpus.reading.limits import RECORD_CHARACTERS
-from corpus.reading.records import Chunk, Reading, Row, chunked
+from corpus.reading.records import Chunk, Reading, Record, Row, chunked
 
 _SEPARATORS = ",\t;|"
 _NO_SEPARATOR = "\x1f"
@@ -24,10 +25,10 @@ def chunks(text: TextIO, reading: Reading) -> Iterator[Chunk]:
     if not any(line.strip() for line in top):
         reading.note("the file is empty")
         return
-    separator, header = _find_header(top, reading)
-    header.refuse_twins(reading)
+    separator, header, used = _find_header(top, reading)
+    header.refuse_twins()
     reading.container = "TSV" if separator == "\t" else "CSV"
-    yield from chunked(_rows(chain(top[header.row + 1 :], lines), separator, header))
+    yield from chunked(_rows(chain(top[used:], lines), used + 1, separator, header))
 
 
 def _lines(text: TextIO) -> Iterator[str]:
@@ -39,24 +40,57 @@ def _lines(text: TextIO) -> Iterator[str]:
         yield line
 
 
-def _find_header(top: list[str], reading: Reading) -> tuple[str, Header]:
-    grids = {
-        separator: [
-            next(
-                csv.reader([line[:_HEADER_CHARACTERS]], delimiter=separator, skipinitialspace=True)
-            )
-            for line in top
-        ]
-        for separator in _SEPARATORS
-    }
-    found = [(s, header) for s, grid in grids.items() if (header := Header.find(grid, reading))]
+def _find_header(top: list[str], reading: Reading) -> tuple[str, Header, int]:
+    """The separator, the header, and how many lines there are up to its end."""
+    grids, found = [], []
+    for separator in _SEPARATORS:
+        cut = (line[:_HEADER_CHARACTERS] for line in top)
+        reader = csv.reader(cut, delimiter=separator, skipinitialspace=True)
+        rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
+        grids.append(rows)
+        if header := Header.find(rows, reading):
+            found.append((separator, header, ends[header.row]))
     if not found:
-        raise no_header(list(grids.values()), reading)
-    separator, header = max(found, key=lambda pair: (pair[1].recognised, len(pair[1].names)))
-    return separator if len(header.names) > 1 else _NO_SEPARATOR, header
+        raise no_header(grids, reading)
+    separator, header, used = max(
+        found, key=lambda each: (each[1].recognised > 1, -each[2], len(each[1].names))
+    )
+    alone = len(grids[_SEPARATORS.index(separator)][header.row]) == 1
+    return _NO_SEPARATOR if alone else separator, header, used
 
 
-def _rows(lines: Iterator[str], separator: str, header: Header) -> Iterator[Row]:
+def _rows(lines: Iterator[str], number: int, separator: str, header: Header) -> Iterator[Row]:
+    """After a row that is broken or short may come the rest of its text, which is no row."""
+    suspect = None
+    for taken, cells in _split(lines, separator, len(header.names)):
+        record: Record | str | None
+        if _OVERLONG in taken:
+            record = f"the row is longer than {RECORD_CHARACTERS:,} characters"
+        elif cells is None:
+            record = "a quote is not closed, or is not doubled inside quotes"
+        else:
+            record = header.record(cells)
+        if record is not None:
+            first = cells[0] if cells else taken[0].partition(separator)[0]
+            if suspect and header.text_at and _shape(first) != suspect:
+                record = "the line seems to be part of the text above it, which needs quotes"
+            elif cells is None or header.text_at < len(cells) < len(header.names):
+                suspect = _shape(first)
+            else:
+                suspect = None
+            yield number, record, sum(map(len, taken))
+        number += len(taken)
+
+
+def _shape(cell: str) -> tuple[bool, bool]:
+    """Enough to tell an id or a time from the first words of a line."""
+    return any(map(str.isdigit, cell)), " " in cell.strip()
+
+
+def _split(
+    lines: Iterator[str], separator: str, width: int
+) -> Iterator[tuple[list[str], list[str] | None]]:
+    """Each row's lines and its cells, or None where its quotes make no sense."""
     again: deque[str] = deque()
     taken: list[str] = []
 
@@ -65,23 +99,16 @@ def _rows(lines: Iterator[str], separator: str, header: Header) -> Iterator[Row]
             taken.append(line)
             yield line
 
-    number, width = header.row + 2, len(header.names)
     while True:
         reader = csv.reader(feed(), delimiter=separator, strict=True, skipinitialspace=True)
-        try:
+        with suppress(csv.Error):
             for cells in reader:
                 if len(taken) > 1 and _swallowed_rows(taken, cells, separator, width):
                     break
-                if _OVERLONG in taken:
-                    yield number, f"the row is longer than {RECORD_CHARACTERS:,} characters", 0
-                elif (record := header.record(cells)) is not None:
-                    yield number, record, sum(map(len, taken))
-                number += len(taken)
+                yield taken.copy(), cells
                 taken.clear()
             else:
                 return
-        except csv.Error:
-            pass
         # A stray quote takes the rows after it for part of its cell, so those are read again.
         first, *rest = taken
         again.extendleft(reversed(rest))
@@ -89,9 +116,7 @@ def _rows(lines: Iterator[str], separator: str, header: Header) -> Iterator[Row]
         cells = first.rstrip("\n").split(separator)
         # Many TSV files, and some typed CSV files, give quotes no meaning.
         as_typed = len(cells) == width and (separator == "\t" or first.count('"') % 2 == 0)
-        record = header.record(cells) if as_typed else None
-        yield number, record or "a quote is not closed, or is not doubled inside quotes", len(first)
-        number += 1
+        yield [first], cells if as_typed else None
 
 
 def _swallowed_rows(lines: list[str], cells: list[str], separator: str, width: int) -> bool:

@@ -63,4 +63,6 @@ def _has_a_value_to_a_line(head: str) -> bool:
     first, *rest = (line.strip() for line in re.split(r"[\r\n]+", head.rstrip(), maxsplit=50)[:50])
     if not rest or re.fullmatch(r"\[.*|window\..*|\{(.*[\[{])?", first):
         return False
+    if first.endswith("},") and first.count("[") > first.count("]"):  # An envelope's list goes on.
+        return False
     return any(re.fullmatch(r'\{ ?"[^"].*\},?', line) for line in (first, *rest))

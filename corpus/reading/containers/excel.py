@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain, islice
+from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 
@@ -29,7 +30,7 @@ def chunks(stream: Stream, reading: Reading) -> Iterator[Chunk]:
 
 
 def _sheets(workbook: CalamineWorkbook, reading: Reading) -> Iterator[Chunk]:
-    unnamed: list[list[list[str]]] = []
+    unnamed: list[list[list[Any]]] = []
     found = False
     for title in workbook.sheet_names:
         sheet = workbook.get_sheet_by_name(title)
@@ -38,11 +39,11 @@ def _sheets(workbook: CalamineWorkbook, reading: Reading) -> Iterator[Chunk]:
         rows = sheet.iter_rows()
         top = list(islice(rows, SEARCHED_ROWS))
         if (header := Header.find(top, reading)) is None:
-            unnamed.append([[str(cell) for cell in row] for row in top])
+            unnamed.append(top)
             reading.note(f"the sheet {title} has no text column and was not read")
             continue
         found = True
-        header.refuse_twins(reading)
+        header.refuse_twins()
         numbered = enumerate(chain(top[header.row + 1 :], rows), header.row + 2)
         records = ((number, header.record(row)) for number, row in numbered)
         for chunk in chunked((n, record, 0) for n, record in records if record is not None):

@@ -90,7 +90,8 @@ def _timeline(chunk: Chunk, reading: Reading) -> Columns:
 
 
 def _is_timeline(record: Record) -> bool:
-    return record.keys() - {"label", ""} == _TIMELINE_COLUMNS
+    has_columns = record.keys() - {"label", ""} == _TIMELINE_COLUMNS
+    return has_columns and record.get("label", "0") in ("0", "IS", "IE")
 
 
 @lru_cache(maxsize=4)
@@ -114,5 +115,5 @@ def _text(file: InputFile) -> str:
 LAYOUTS = (
     Layout("CLPsych 2016", "clpsych2016", lambda record: ROOT in record, by_record(_message)),
     Layout("CLPsych 2021", "clpsych2021", _is_author, by_record(_tweets, label="author_label")),
-    Layout("CLPsych 2022", "clpsych2022", _is_timeline, _timeline),
+    Layout("CLPsych 2022", "clpsych2022", _is_timeline, _timeline, container="TSV"),
 )

@@ -48,10 +48,13 @@ def _row(post: Record, reading: Reading) -> Record:
         return {"skip": reason}
     archetype = post.get("archetype") or post.get("topic_archetype")
     # Of all topics, only a private message has no category.
-    private = archetype == "private_message" if archetype else post.get("category_id", 0) is None
+    private = (
+        archetype == "private_message" if archetype else post.get("category_id", 0) in (None, "")
+    )
     if private and not reading.options.private:
         return {"skip": "private message"}
-    if to_bool(post.get("user_deleted")):  # Its text is then a notice of the withdrawal.
+    # In place of its text, such a post has a notice that it was withdrawn or flagged.
+    if to_bool(post.get("user_deleted")) or to_bool(post.get("cooked_hidden")):
         return {"skip": "no text"}
     site = (reading.options.site or "").rstrip("/")
     likes = [a.get("count") for a in post.get("actions_summary") or [] if to_int(a["id"]) == 2]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from corpus.errors import UsageError
 from corpus.reading.records import Chunk, Columns, Reading, Record
 
 _MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
@@ -26,7 +27,14 @@ def by_record(
 
     def columns(chunk: Chunk, reading: Reading) -> Columns:
         rows: list[Record] = []
-        named = {label: "label"} | dict(reading.options.columns)
+        named = dict(reading.options.columns)
+        for name, key in named.items() - reading.mapping.items():
+            if key and not any(key in record for record in chunk.records):
+                raise UsageError(
+                    f"The {reading.layout} records in {reading.file.name} have no {key} at their "
+                    f"top level for --column {name}."
+                )
+        reading.mapping, named = named, {label: "label"} | named
         for line, record in zip(chunk.lines, chunk.records, strict=True):
             try:
                 posts = list(rows_of(record, reading))

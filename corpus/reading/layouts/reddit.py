@@ -5,7 +5,8 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus.reading.names import USUAL, match_columns, plain
+from corpus.reading.layouts.table import REPLY_KEYS, reject_nested_replies
+from corpus.reading.names import USUAL, match_columns, only, plain, text_columns
 from corpus.reading.records import Chunk, Columns, Layout, Reading, Record
 from corpus.reading.strings import changed_where, to_strings
 from corpus.reading.values import unescape
@@ -25,9 +26,10 @@ _API = {
     "selftext": "selftext",
     "body": "body",
 }
-# Those who save the API's rows often rename these two.
+# Those who save the API's rows often rename these.
 _NAMES = {field: [plain(key)] for field, key in _API.items()} | {
     "created_at": USUAL["created_at"],
+    "author": USUAL["author"],
     "label": USUAL["label"],
 }
 # A line that starts with ">!" is the writer's own, hidden as a spoiler.
@@ -48,7 +50,12 @@ def _columns(chunk: Chunk, reading: Reading) -> Columns:
     """In Arrow throughout: a dump has billions of rows."""
     names = sorted(chunk.names() | set(reading.mapping.values()))
     reading.mapping = match_columns(names, reading, _NAMES)
-    reading.wanted = tuple(sorted({*_API.values(), "label", *reading.mapping.values()}))
+    if "text" not in reading.mapping:
+        _refuse_other_texts(names, reading)
+    reading.wanted = tuple(
+        sorted({*_API.values(), "label", *REPLY_KEYS, *reading.mapping.values()})
+    )
+    chunk.broken += reject_nested_replies(chunk)
     columns, problems = chunk.pick(reading.mapping), dict[int, str]()
 
     def strings(field: str) -> pa.Array:
@@ -59,23 +66,31 @@ def _columns(chunk: Chunk, reading: Reading) -> Columns:
 
     own, thread, parent = (_bare(strings(field)) for field in ("id", "thread", "parent"))
     title, selftext = _filled(strings("title")), _filled(strings("selftext"))
-    is_comment = pc.or_(thread.is_valid(), pc.coalesce(title, selftext).is_null())
-    text = strings("text") if "text" in columns else pc.coalesce(selftext, strings("body"))
-    author, link = strings("author"), _filled(strings("link"))
-    columns.pop("body", None)
+    body, link = _filled(strings("body")), _filled(strings("link"))
+    is_comment = pc.coalesce(thread, parent).is_valid()
+    if plain(reading.mapping.get("text", "")) != "title":
+        is_comment = pc.or_(is_comment, pc.coalesce(title, selftext).is_null())
+    # Beside a comment, a title and a selftext are the thread's: someone else's words.
+    if "text" in columns:
+        text = strings("text")
+    else:
+        text = pc.coalesce(pc.if_else(is_comment, None, selftext), body)
     return columns | {
         "kind": pc.if_else(is_comment, "comment", "submission"),
         "id": own,
-        # PRAW's CSV files spell a deleted account so.
-        "author": pc.if_else(pc.equal(author, "None"), None, author),
         "thread": pc.if_else(is_comment, thread, own),
         "parent": parent,
-        # Beside a comment, a title is the thread's: someone else's words.
         "title": _unescaped(pc.if_else(is_comment, None, title)),
         "text": _own_words(text, is_comment),
         "link": _links(link, own, thread, is_comment),
         "reject": [problems.get(row) for row in range(len(own))] if problems else [],
     }
+
+
+def _refuse_other_texts(names: list[str], reading: Reading) -> None:
+    texts = text_columns(names, reading)
+    if any(plain(name) not in ("selftext", "body") for name in texts):
+        only(texts, "text", reading)
 
 
 def _filled(strings: pa.Array) -> pa.Array:

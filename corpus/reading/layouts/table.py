@@ -1,10 +1,13 @@
 """Any table: a record is a post, and its columns are known by their names."""
 
-from datetime import time
+import re
 from typing import Any
 
-from corpus.reading.names import match_columns, no_text_column, plain, text_columns
+from corpus.reading.names import match_columns, no_text_column, plain, recognised, text_columns
 from corpus.reading.records import Chunk, Columns, Layout, Reading, Record
+
+REPLY_KEYS = ("comments", "replies", "children", "answers")
+_CLOCK = re.compile(r"\d\d?([:.]\d\d| ?[ap]m)|\d{4}$", re.IGNORECASE)
 
 
 def _columns(chunk: Chunk, reading: Reading) -> Columns:
@@ -14,6 +17,7 @@ def _columns(chunk: Chunk, reading: Reading) -> Columns:
             posts.add(line, _flattened(post))
     if not posts.records:
         return {"line": []}
+    chunk.broken += reject_nested_replies(posts)
     # JSON leaves out empty fields, so a column may be absent from a whole chunk.
     names = list(dict.fromkeys(name for record in posts.records for name in record))
     same_kind = "JSON" in reading.container
@@ -33,10 +37,27 @@ def _columns(chunk: Chunk, reading: Reading) -> Columns:
     return columns
 
 
+def reject_nested_replies(chunk: Chunk) -> list[tuple[int, str]]:
+    """The lines that hold replies inside a post, which would otherwise be lost unseen."""
+    columns = chunk.pick({name: name for name in REPLY_KEYS})
+    return [
+        (line, f"the replies inside {name} were not read; give each a record of its own")
+        for name in REPLY_KEYS
+        if any(columns[name])
+        for line, value in zip(chunk.lines, columns[name], strict=True)
+        if value and isinstance(value[0] if isinstance(value, list) else value, dict)
+    ]
+
+
 def _unwrapped(record: Record, reading: Reading) -> list[Record]:
     """The posts in an envelope such as {"posts": [...]}, or else the record itself."""
     lists = [value for value in record.values() if type(value) is list]
-    if not lists or any(type(record[name]) is str for name in text_columns(list(record), reading)):
+    if not lists:
+        return [record]
+    own = [name for name, value in record.items() if type(value) is not list]
+    # A server's answer often has a message too, but then neither an id nor an author.
+    is_answer = "message" in own and recognised(own, reading) == 1
+    if text_columns(own, reading) and not is_answer:
         return [record]
     inner = [
         item
@@ -45,7 +66,8 @@ def _unwrapped(record: Record, reading: Reading) -> list[Record]:
         and any(text_columns(list(item), reading) for item in items)
         for item in items
     ]
-    return inner or ([] if len(record) == 1 and lists == [[]] else [record])
+    is_empty = lists == [[]] and ("status" in own if is_answer else not recognised(own, reading))
+    return inner or ([] if is_empty else [record])
 
 
 def _flattened(record: Record) -> Record:
@@ -54,7 +76,7 @@ def _flattened(record: Record) -> Record:
         return record
     flat: Record = {}
     for name, value in record.items():
-        if type(value) is dict:
+        if type(value) is dict and name not in REPLY_KEYS:
             flat |= {f"{name}.{inner}": each for inner, each in value.items()}
         elif value is not None:
             flat[name] = value
@@ -63,7 +85,7 @@ def _flattened(record: Record) -> Record:
 
 def _at(day: Any, clock: Any) -> Any:
     """A date and a time of day that stand in columns of their own, as one value."""
-    is_clock = isinstance(clock, time) or (isinstance(clock, str) and ":" in clock[:3])
+    is_clock = _CLOCK.match(str(clock).strip())
     day_alone = str(day).removesuffix(" 00:00:00")
     return f"{day_alone} {clock}" if day and is_clock and ":" not in day_alone else day
 

@@ -24,8 +24,8 @@ _V2_ONLY = {
 
 def _matches(record: Record) -> bool:
     if isinstance(record.get("meta"), dict) and "result_count" in record["meta"]:
-        return True
-    inner = record.get("data") or record.get("statuses") or record.get("tweet") or record
+        return record.keys() <= {"data", "meta", "errors", *_V2_ONLY}
+    inner = record.get("data") or _v1_page(record) or record.get("tweet") or record
     tweet = inner[0] if isinstance(inner, list) else inner
     if not isinstance(tweet, dict) or tweet.keys().isdisjoint({"text", "full_text"}):
         return False
@@ -34,10 +34,16 @@ def _matches(record: Record) -> bool:
     if "id_str" in tweet:
         return inner is not record or isinstance(tweet.get("user"), dict) or "entities" in typed
     if inner is not record:
-        return "author_id" in tweet or bool((tweet.keys() | record.keys()) & _V2_ONLY)
+        return ("data" in record and "author_id" in tweet) or bool(
+            (tweet.keys() | record.keys()) & _V2_ONLY
+        )
     return bool(typed & _V2_ONLY) or (
         "author_id" in tweet and isinstance(tweet.get("author"), dict)
     )
+
+
+def _v1_page(record: Record) -> list[Record] | None:
+    return record.get("statuses", record.get("results"))
 
 
 def _rows(record: Record, reading: Reading) -> Iterator[Record]:
@@ -46,8 +52,8 @@ def _rows(record: Record, reading: Reading) -> Iterator[Record]:
         users = {user["id"]: user for user in (record.get("includes") or {}).get("users") or []}
         for tweet in data if isinstance(data, list) else [data]:
             yield guarded(lambda each: _v2(each, users.get(each.get("author_id"), {})), tweet)
-    elif "statuses" in record:
-        yield from (guarded(_v1, tweet) for tweet in record["statuses"])
+    elif (tweets := _v1_page(record)) is not None:
+        yield from (guarded(_v1, tweet) for tweet in tweets)
     elif "tweet" in record:
         yield _archived(record["tweet"], reading)
     elif "id_str" in record:
