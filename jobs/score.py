@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import chain, islice
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -21,6 +22,9 @@ from corpus.store.store import StaleSnapshotError, Store
 from jobs.affect_choice import AffectChoice
 from jobs.cluster import connected
 from jobs.terminal import LISTED_REJECTS, account_lines, progress
+
+if TYPE_CHECKING:
+    from featurize.affect import AffectModel
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ def score(
     options: ReadOptions | None = None,
     commit_seconds: float = COMMIT_SECONDS,
 ) -> Summary:
-    """All input is read, and the model loaded, before the store changes at all."""
+    """All input is read, the model loaded and Ray reached before the store changes at all."""
     started_at, files, store = datetime.now(UTC), expand(inputs), Store.find(location)
     if store is None:
         Store.check_room(location)
@@ -62,7 +66,10 @@ def score(
     with scratch() as folder, ExitStack() as ray:
         arrived, rejected = stage(_counted(reader, files, tally), folder)
         if store is None:
-            store = choice.create_store(location)
+            with progress("Scoring", "posts", arrived.rows):
+                if arrived.rows:
+                    _start(choice, ray)
+                store = choice.create_store(location)
         scored, updated = Appender(store, commit_seconds), Appender(store, commit_seconds)
         while True:
             plan = make_plan(arrived, store)
@@ -104,10 +111,16 @@ def _counted(reader: Reader, files: list[InputFile], tally: Tally) -> Iterator[B
             yield batch
 
 
+def _start(choice: AffectChoice, ray: ExitStack) -> "AffectModel":
+    """Load the model and reach Ray. Either can fail for a reason that the user must mend."""
+    model = choice.model
+    ray.enter_context(connected())
+    return model
+
+
 def _scored(plan: Plan, choice: AffectChoice, ray: ExitStack) -> Iterator[pa.Table]:
     with progress("Scoring", "posts", plan.unscored.rows) as show:
-        model = choice.model
-        ray.enter_context(connected())
+        model = _start(choice, ray)
         from jobs.pool import score_posts
 
         done = 0

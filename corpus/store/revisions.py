@@ -83,11 +83,13 @@ def _merged(current: Row, row: Row) -> Row:
         wins = known is None or (edited is not None and edited > known)
     if not wins:
         return current
-    merged = _with_details(current, row) | dict.fromkeys(FEATURES.names)
+    merged = _with_details(current, row)
+    earlier = sorted({*merged["earlier"], current["digest"]} - {row["digest"]})
+    merged |= dict.fromkeys(FEATURES.names)
     # A label was given to a text, and does not pass to another.
     merged |= {name: row[name] for name in ("title", "text", "digest", "label")}
     return merged | {
-        "earlier": sorted({*merged["earlier"], current["digest"]} - {row["digest"]}),
+        "earlier": earlier,
         "by_id_alone": not (edited or row["author"] or row["created_at"]),
     }
 

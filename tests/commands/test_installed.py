@@ -105,7 +105,9 @@ def test_it_scores_privately_beside_the_users_own_modules(tmp_path, private):
 
 def test_a_killed_run_keeps_its_commits_and_the_next_does_the_rest(tmp_path, private):
     (temp, env), store = private, str(tmp_path / "store")
-    posts = [{"id": i, "text": f"Day {i} in the garden. " + "It rained. " * 10} for i in range(600)]
+    posts = [
+        {"id": i, "text": f"Day {i} in the garden. " + "It rained. " * 10} for i in range(1000)
+    ]
     arguments = ["score", str(write(tmp_path / "in.jsonl", json_lines(posts))), "--store", store]
     process = subprocess.Popen([HARKEN, *arguments, "--commit-seconds", "0"], env=env)
     while process.poll() is None and not Path(store, f"posts/_delta_log/{1:020}.json").exists():
@@ -119,7 +121,7 @@ def test_a_killed_run_keeps_its_commits_and_the_next_does_the_rest(tmp_path, pri
             member.kill()
     kept = Store.open(store).rows
     summary = json.loads(harken(*arguments, "--json", env=env).stdout)
-    assert 0 < kept < 600
-    assert (summary["unchanged"], summary["scored"]) == (kept, 600 - kept)
-    assert Store.open(store).rows == 600
+    assert 0 < kept < 1000
+    assert (summary["unchanged"], summary["scored"]) == (kept, 1000 - kept)
+    assert Store.open(store).rows == 1000
     assert not list(temp.glob("harken-*"))

@@ -20,20 +20,21 @@ FORUM = str(ROOT / "examples/forum.csv")
         (["score", FORUM, "--since", "Tuesday"], "--since Tuesday is not a time"),
         (["score", FORUM, "--sample", "100"], "share of posts"),
         (["score", FORUM, "--affect", "papers"], "default, paper or a TOML file"),
-        (["score", FORUM, "--affect", "paper"], "Cannot download the model"),
+        (["score", FORUM, "--affect", "own.toml"], "Cannot download the model no/such"),
         (["score", FORUM, "cut.json"], "cut.json is cut off"),
         (["status"], "no store at store"),
         (["export", "--out", "out.csv"], "no store at store"),
     ],
 )
-def test_refusal(tmp_path, arguments, message):
-    cut = write(tmp_path / "cut.json", '[{"text": "a"},')
+def test_refusal(model, tmp_path, arguments, message):
+    own = '[tweet]\nmodel = "no/such"\nlabels = ["joy"]\nactivation = "sigmoid"'
+    files = {write(tmp_path / "cut.json", '[{"text": "a"},'), write(tmp_path / "own.toml", own)}
     done = harken(
         *arguments, "--store", "store", cwd=tmp_path, env=os.environ | {"HF_HUB_OFFLINE": "1"}
     )
     assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
     assert message in done.stderr
-    assert list(tmp_path.iterdir()) == [cut]
+    assert set(tmp_path.iterdir()) == files
 
 
 def test_help_imports_nothing_heavy():
