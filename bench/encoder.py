@@ -59,25 +59,33 @@ def default_model(sets: dict[str, list[str]]) -> Iterator[list[str]]:
     """Where the CPU lacks half precision it is emulated, which still shows its error."""
     for title, texts in sets.items():
         model = AffectChoice.of("default", None).model
-        exact = model(texts).scores
+        some = texts[: len(texts) // 3]
+        exact = model(some).scores
         (seconds,) = best_times([partial(model.to("cpu"), texts)], 1)
         errors = [
-            np.abs(AffectChoice.of("default", None).model.to("cpu", dtype)(texts).scores - exact)
+            np.abs(AffectChoice.of("default", None).model.to("cpu", dtype)(some).scores - exact)
             for dtype in (torch.bfloat16, torch.float16)
         ]
         yield [title, f"{len(texts) / seconds:.1f}", *(f"{error.max():.4f}" for error in errors)]
 
 
+def post_sets(data: Path, tweets: int, posts: int) -> dict[str, list[str]]:
+    twitter = pd.read_parquet(data / "affect/tweet_sentiment.parquet").text
+    rows = pd.read_parquet(data / "reddit/posts.parquet")
+    reddit = rows.title + "\n\n" + rows.text
+    return {
+        "Tweets": twitter.sample(tweets, random_state=0).tolist(),
+        # These fit in 512 tokens, so both sides do the same work.
+        "Reddit, under 2,000 characters": (
+            reddit[reddit.str.len() < 2000].sample(posts, random_state=0).tolist()
+        ),
+        "Reddit, any length": reddit.sample(posts, random_state=0).tolist(),
+    }
+
+
 def main(data: Path, tweets: int = 400, posts: int = 60, rounds: int = 2) -> None:
     torch.set_num_threads(1)
-    reddit = pd.read_parquet(data / "reddit/posts.parquet").sample(posts, random_state=0)
-    twitter = pd.read_parquet(data / "affect/tweet_sentiment.parquet").sample(
-        tweets, random_state=0
-    )
-    sets = {
-        "Tweets": twitter.text.tolist(),
-        "Reddit": (reddit.title + "\n\n" + reddit.text).tolist(),
-    }
+    sets = post_sets(data, tweets, posts)
     header = ["Model", "Precision", "Posts", "Harken", "Pipeline", "In batches of 8"]
     table([*header, "Times the pipeline", "Times its batches"], speeds(sets, rounds))
     print()

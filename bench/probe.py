@@ -45,7 +45,7 @@ def rows(data: Path, model: AffectModel, most: int) -> Iterator[list[str]]:
         ]
 
 
-def main(data: Path, posts: int = 3000) -> None:
+def main(data: Path, posts: int = 2700) -> None:
     model = AffectChoice.of("default", None).model.to("cpu")
     table(
         ["Posts", "Stored embedding", "Plain MiniLM", "Largest difference"],

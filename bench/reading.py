@@ -57,7 +57,7 @@ def measure(data: Path, folder: Path, rows: int) -> Iterator[list[str]]:
         yield [f"{count:,} {kind}", *rates, f"{theirs / own:.2f}", *(f"{p:,.0f}" for p in peaks)]
 
 
-def main(data: Path, rows: int = 900_000) -> None:
+def main(data: Path, rows: int = 600_000) -> None:
     header = [
         "Dump",
         "Harken, rows a second",
