@@ -13,7 +13,7 @@ from typing import Annotated
 
 import pandas as pd
 import typer
-from transformers import BertConfig, BertModel
+from transformers import BertConfig, BertModel, logging
 
 from bench.common import peak_memory, table
 from featurize.checkpoints import locate
@@ -21,6 +21,7 @@ from models.affect import Learner
 
 
 def tiny_affect(folder: Path) -> Path:
+    logging.disable_progress_bar()
     config = BertConfig(
         hidden_size=16, num_hidden_layers=1, num_attention_heads=1, intermediate_size=16
     )

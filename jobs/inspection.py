@@ -20,8 +20,8 @@ from jobs.terminal import LISTED_REJECTS, account_lines, progress, span
 SAMPLE_SECONDS = 4.0
 _LISTED = 20
 # Of the default affect model, from the runs in docs/benchmarks.md.
-_CHARACTERS_PER_CORE_SECOND = 9_000
-_BYTES_PER_POST, _BYTES_PER_CHARACTER = 900, 2.3
+_CHARACTERS_PER_CORE_SECOND = 7_900
+_BYTES_PER_POST, _BYTES_PER_CHARACTER = 800, 2.4
 
 
 @dataclass
