@@ -4,9 +4,11 @@ Ray reads its settings when it is imported, so it is imported nowhere before `co
 """
 
 import contextlib
+import io
 import logging
 import os
 import secrets
+import signal
 import sys
 from collections.abc import Iterator
 from unittest import mock
@@ -51,17 +53,23 @@ def connected() -> Iterator[None]:
         yield
         return
     os.environ.update(_QUIET | (_PRIVATE if is_embedded() else {}))
+    on_terminate = signal.getsignal(signal.SIGTERM)
     with _muted():
         import ray
 
     # Ray makes its folders readable by all, so they go inside one that is not. TMPDIR is often
     # too long for the socket paths in there, so Ray's own variable decides where.
-    with scratch(os.environ.get("RAY_TMPDIR", "/tmp")) as folder:
+    with (
+        scratch(os.environ.get("RAY_TMPDIR", "/tmp")) as folder,
+        # Ray prints notices, of an actor's restart for one, where `--json` must stand alone.
+        contextlib.redirect_stdout(io.StringIO()),
+    ):
         try:
             # Ray puts the current folder on its workers' import path, where a user's `models.py`
             # would hide ours.
             with contextlib.chdir(folder), _muted():
                 _start(str(folder / "ray")) if is_embedded() else _join()
+            signal.signal(signal.SIGTERM, on_terminate)  # Ray's own handler prints a stack trace.
             yield
         finally:
             ray.shutdown()

@@ -28,6 +28,7 @@ def progress(title: str, unit: str, total: int | None = None) -> Iterator[Callab
         *([TimeRemainingColumn(), TextColumn("left")] if total else []),
         console=console,
         transient=True,
+        redirect_stdout=False,
         disable=not console.is_terminal,
         speed_estimate_period=600,
     )
