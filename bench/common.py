@@ -12,6 +12,7 @@ import psutil
 
 os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
 os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+HARKEN = Path(sys.executable).with_name("harken")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -32,13 +33,15 @@ def best_times(rivals: Sequence[Callable[[], object]], rounds: int) -> list[floa
     return best
 
 
-def peak_memory(command: Sequence[str | Path]) -> tuple[float, float]:
-    """The seconds that a command takes, and the most megabytes that all its processes hold."""
+def peak_memory(
+    command: Sequence[str | Path], when: Callable[[], bool] = lambda: True
+) -> tuple[float, float]:
+    """The seconds that a command takes, and the most megabytes that its processes hold `when`."""
     start, peak = time.perf_counter(), 0
     with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             with suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
+                family = [process, *process.children(recursive=True)] if when() else []
                 # The proportional size counts a shared page once. Only Linux has it.
                 peak = max(peak, sum(member.memory_full_info().pss for member in family))
             time.sleep(0.5)

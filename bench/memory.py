@@ -5,7 +5,6 @@ does not depend on the input.
 """
 
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +14,7 @@ import pandas as pd
 import typer
 from transformers import BertConfig, BertModel, logging
 
-from bench.common import peak_memory, table
+from bench.common import HARKEN, peak_memory, table
 from featurize.checkpoints import locate
 from models.affect import Learner
 
@@ -39,7 +38,7 @@ def measure(data: Path, folder: Path, sizes: list[int]) -> Iterator[list[str]]:
     for size in sizes:
         posts = tweets[["text"]].sample(size, replace=True, random_state=0).assign(id=range(size))
         posts.to_csv(folder / "posts.csv", index=False)
-        command = [Path(sys.executable).with_name("harken"), "score", folder / "posts.csv"]
+        command = [HARKEN, "score", folder / "posts.csv"]
         command += ["--store", folder / f"store-{size}", "--affect", affect]
         (seconds, peak), (rerun, rerun_peak) = peak_memory(command), peak_memory(command)
         yield [f"{each:,.0f}" for each in (size, seconds, peak, rerun, rerun_peak)]

@@ -1,7 +1,6 @@
 """Labelling, the report and an erasure, on a store of a million tweets."""
 
 import shutil
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -12,11 +11,10 @@ import pyarrow.compute as pc
 import typer
 from playwright.sync_api import sync_playwright
 
-from bench.common import peak_memory, table
+from bench.common import HARKEN, peak_memory, table
 from corpus.store.store import Store
 from jobs.affect_choice import AffectChoice
 
-HARKEN = Path(sys.executable).with_name("harken")
 _COPIES_IN_A_FILE = 8
 
 
