@@ -50,14 +50,23 @@ def cut_affect(folder: Path) -> Path:
 
 def rows(data: Path, folder: Path, affect: str | None) -> Iterator[list[str]]:
     posts, store = recombined(data, max(size for size, _ in _RUNS)), folder / "store"
+    yield from featurize(posts, store, affect or str(cut_affect(folder)))
+    yield from rounds(data, posts, store)
+
+
+def featurize(posts: pd.DataFrame, store: Path, affect: str) -> Iterator[list[str]]:
     model, start = AffectChoice.of(None, None).model, time.perf_counter()
     model(list(posts["text"][:_TIMED]))
     seconds = (time.perf_counter() - start) * len(posts) / _TIMED
     yield [f"The default encoder, scaled up from {_TIMED:,} posts", f"{seconds:,.0f} s", "", ""]
-    posts.to_parquet(pool := folder / "pool.parquet")
-    own = ["--affect", affect or cut_affect(folder), "--model", "none"]
+    posts.to_parquet(pool := store.with_name("pool.parquet"))
+    own = ["--affect", affect, "--model", "none"]
     seconds, peak = peak_memory([HARKEN, "score", pool, "--store", store, *own])
     yield [f"Featurize {len(posts):,}", f"{seconds:,.0f} s", f"{peak:,.0f} MB", ""]
+
+
+def rounds(data: Path, posts: pd.DataFrame, store: Path) -> Iterator[list[str]]:
+    folder, pool = store.parent, store.with_name("pool.parquet")
     labelled = pd.read_parquet(data / "ltedi/train.parquet").sample(_LABELS, random_state=0)
     labelled.to_parquet(folder / "labelled.parquet")
     for size, count in _RUNS:

@@ -12,7 +12,6 @@ import numpy as np
 import typer
 
 from bench.common import table
-from corpus.reading.options import ReadOptions
 from featurize.examples import Rows
 from featurize.extracts import Extracts
 from jobs.cluster import connected
@@ -38,7 +37,7 @@ class Case:
 
 def run(case: Case, job: tuple[Recipe, int, int]) -> tuple[float, float, bool]:
     (recipe, count, seed), whole = job, case.study
-    groups, known = whole.folds.groups, {b.extraction: whole.extracts[b] for b in job[0].all_blocks}
+    groups, known = whole.folds.groups, {v.extraction: whole.extracts[v] for v in job[0].views}
     free = np.flatnonzero(~np.isin(groups, groups[case.tested]))
     rng = np.random.default_rng(seed)
     while True:  # As `train` demands, each level needs three groups.
@@ -73,13 +72,13 @@ def case_of(
         inputs, fit = [data / "cssrs/posts.parquet"], FitOptions(folds="fold")
     else:
         inputs, fit = [data / f"ltedi/{split}.parquet" for split in ("train", "test")], FitOptions()
-    setup = Setup.of(list(map(str, inputs)), [recipe], ReadOptions(), kept, fit).extracted(stack)
+    reddit = PoolOptions([str(data / "reddit/posts.parquet")])
+    setup = Setup.of(list(map(str, inputs)), [recipe], None, kept, fit, reddit).extracted(stack)
     is_test = np.array([own.startswith("test") for own in setup.study.examples.last("id")])
     case = Case(
         setup.study, np.flatnonzero(setup.study.folds.fold >= 3 if name == "cssrs" else is_test)
     )
-    if name == "off-topic":
-        pool = Unlabelled.read(setup, PoolOptions([str(data / "reddit/posts.parquet")]), stack)
+    if name == "off-topic" and (pool := Unlabelled.read(setup, stack)):
         case = replace(case, other_pool=Pool(pool.extracted(setup, f"{cache}-spare", stack)[1]))
     return case, setup.recipes[0]
 

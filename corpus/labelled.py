@@ -11,6 +11,12 @@ from corpus.store.database import Database, database
 from corpus.threads import link_replies
 from corpus.units import UNIT, Level, read_units
 
+_AUTHOR_LABELS = "versions WHERE metadata.author_label IS NOT NULL"
+
+
+class LabelsAreByAuthorError(UsageError):
+    """They can be read at the level of authors."""
+
 
 def gather(arrived: Path, labels: pa.Table, level: Level) -> tuple[pa.Table, list[str]]:
     """The posts of every unit that has a label, in order, and notes on what was left out.
@@ -21,7 +27,6 @@ def gather(arrived: Path, labels: pa.Table, level: Level) -> tuple[pa.Table, lis
         db.read_parquet(str(arrived)).create_view("staged")
         labels = labels.filter(labels["label"].is_valid())
         db.register("given", labels.append_column("place", pa.arange(0, labels.num_rows)))
-        _refuse_other_level(labels, level)
         notes = _latest_versions(db)
         notes += _by_author(db) if level == "author" else _by_post(db)
         db.execute(f"""
@@ -38,6 +43,8 @@ def gather(arrived: Path, labels: pa.Table, level: Level) -> tuple[pa.Table, lis
         notes += _link_replies(db)
         columns = [*POST.names, "digest", "extra", "target"]
         tables = list(read_units(db, level, columns, with_replies=True, in_order=True))
+        if not tables and level != "author" and _count(db, _AUTHOR_LABELS):
+            raise LabelsAreByAuthorError("The labels are by author, but the recipe is not.")
     if not tables:
         raise UsageError(
             "No post has a label. Give the posts a label column, or pass --labels FILE."
@@ -47,13 +54,13 @@ def gather(arrived: Path, labels: pa.Table, level: Level) -> tuple[pa.Table, lis
     return pa.concat_tables(tables).combine_chunks(), notes
 
 
-def _refuse_other_level(labels: pa.Table, level: Level) -> None:
+def refuse_other_level(labels: pa.Table, level: Level) -> None:
+    labels = labels.filter(labels["label"].is_valid())
     if level == "author" and labels["author"].null_count:
         raise UsageError("The recipe is for authors, so --labels needs a column named author.")
     if level != "author" and labels["id"].null_count:
-        raise UsageError(
-            "--labels has labels by author, but the recipe is for posts. "
-            'Use a recipe with level = "author".'
+        raise LabelsAreByAuthorError(
+            f"--labels has labels by author, but the recipe is for {level}s."
         )
 
 
@@ -139,7 +146,7 @@ def _by_author(db: Database) -> list[str]:
         WHERE versions.source = coalesce(given.source, versions.source)
     """)
     own = "versions.label" if not _count(db, "given") else "NULL"
-    if _count(db, "versions WHERE metadata.author_label IS NOT NULL"):
+    if _count(db, _AUTHOR_LABELS):
         own = "metadata.author_label"
     notes = _targets(db, own, "author")
     db.execute("""

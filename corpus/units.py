@@ -17,10 +17,14 @@ Input = Literal["encoder", "details", "replies"]
 UNIT: dict[Level, str] = {
     "post": "concat_ws(chr(0), source, kind, id)",
     "author": "source || chr(0) || author",
-    "timeline": "source || chr(0) || nullif(concat_ws(chr(0), author, timeline), '')",
+    "timeline": "source || chr(0) || nullif(concat(author, chr(0), timeline), chr(0))",
 }
 """In SQL. It is null for a post that joins no unit."""
+MOST_BACK = 50
+"""How many earlier posts a model of timelines may read."""
 _ROWS = 512
+# Without times, positions count within each of an author's timelines.
+WRITTEN = f"created_at, length(timeline), timeline, {IN_ORDER}, kind, digest"
 
 
 def read_units(
@@ -47,7 +51,7 @@ def read_units(
         SELECT {UNIT[level]} AS unit, {", ".join(columns)},
             {"replies" if with_replies else "NULL::VARCHAR[] AS replies"}
         FROM current JOIN wanted USING ({KEY_SQL}) {answers if with_replies else ""}
-        {f"ORDER BY unit, {IN_ORDER}, digest" if in_order or level != "post" else ""}
+        {f"ORDER BY unit, {WRITTEN}" if in_order or level != "post" else ""}
     """
     held: list[pa.Table] = []
     for batch in db.sql(query).to_arrow_reader(_ROWS):

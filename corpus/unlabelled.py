@@ -1,4 +1,4 @@
-"""Which posts of an unlabelled pool may be given pseudo-labels. It works out of core."""
+"""Which posts of an unlabelled pool may be learned from. It works out of core."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,8 +12,8 @@ from corpus.store.database import Database, database
 from corpus.store.spool import Spool
 from corpus.store.store import Store
 from corpus.store.tombstones import attach_tombstones
-from corpus.threads import link_replies
-from corpus.units import read_units
+from corpus.threads import IN_ORDER, link_replies
+from corpus.units import UNIT, read_units
 
 # Copies differ in case, spaces and punctuation. A text of nothing but signs is kept as it is.
 _BARE = r"nullif(regexp_replace(lower(concat(title, text)), '[^\pL\pN]+', '', 'g'), '')"
@@ -22,6 +22,8 @@ _NUMBER = f"(md5_number_lower(coalesce({_BARE}, concat(title, text))) >> 1)::BIG
 _SAME_POST = (
     "source || chr(0) || kind || chr(0) || id || if(source = 'table', created_at::VARCHAR, '')"
 )
+# So that one busy author, or a bot, does not fill a sample.
+_LONGEST_TIMELINE = 500
 
 
 def write_eligible(
@@ -72,6 +74,39 @@ def write_eligible(
         whole = "md5_number_lower(row(digest, created_at, metadata, replies)::VARCHAR)"
         [(fingerprint,)] = db.read_parquet(str(out)).aggregate(f"sum({whole})").fetchall()
     return count, dict(+left_out), str(fingerprint)
+
+
+def sample_timelines(
+    pool: Path, excluded: Path, labelled: pa.Table, stores: Sequence[Store], most: int
+) -> pa.Table:
+    """Up to `most` posts in order, of timelines whose authors are not labelled or excluded."""
+    unit = UNIT["timeline"]
+    with database() as db:
+        db.read_parquet(str(pool)).create_view("staged")
+        db.read_parquet(str(excluded)).create_view("excluded")
+        db.register("labelled", labelled.select(POST.names))
+        db.execute(f"""
+            CREATE TABLE wanted AS
+            SELECT {KEY_SQL}, author, timeline, created_at, position, arrival FROM staged
+            WHERE {unit} IS NOT NULL
+        """)
+        for store in stores:
+            _drop(db, attach_tombstones(db, store))
+        _drop(db, _later(KEY_SQL, "arrival"))
+        for name in ("labelled", "excluded"):
+            _drop(db, f"lower(author) IN (SELECT lower(author) FROM {name})")
+            _drop(db, f"{unit} IN (SELECT {unit} FROM {name})")
+        db.execute(f"""
+            CREATE OR REPLACE TABLE wanted AS SELECT {KEY_SQL}, arrival FROM wanted
+            WINDOW own AS (PARTITION BY {unit})
+            QUALIFY count(*) OVER own > 1
+                AND row_number() OVER (own ORDER BY {IN_ORDER}) <= {_LONGEST_TIMELINE}
+            ORDER BY md5({unit}), {IN_ORDER} LIMIT {most};
+            CREATE TEMP VIEW current AS
+            SELECT *, {DIGEST} AS digest FROM staged SEMI JOIN wanted USING (arrival);
+        """)
+        tables = list(read_units(db, "timeline", [*POST.names, "digest"], with_replies=False))
+    return pa.concat_tables(tables) if tables else POST.empty_table()
 
 
 def posts_numbered(eligible: Path, numbers: pa.Table, columns: str) -> pa.Table:

@@ -1,5 +1,6 @@
 """What a model labels: a post, an author's posts, or a post with its timeline behind it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -11,11 +12,15 @@ from numpy.typing import NDArray
 
 from corpus.schema import FEATURES, full_text
 from corpus.units import Level
-from featurize.features import Features
+from featurize.features import Features, mean_scores
+from featurize.part import Matrix
 from featurize.tokens import tokenize
 
 Rows = NDArray[np.intp]
 Text = Literal["post", "replies", "first reply", "post and replies"]
+MOMENTS = "moments"
+"""The column that has a moments model's probabilities, if one was given."""
+_MOMENT_LABELS = ["is", "ie"]
 _DAY = 86_400e6
 
 
@@ -28,10 +33,11 @@ class Examples:
     start: Rows
     stop: Rows
     _tokens: dict[Text, list[list[str]]] = field(default_factory=dict, init=False, repr=False)
+    _narrowed: dict[object, "Examples | None"] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def of(cls, posts: pa.Table, level: Level, days: int | None = None) -> Self:
-        """From posts in the order of their units. An author's window ends at their last post."""
+    def of(cls, posts: pa.Table, level: Level) -> Self:
+        """From posts in the order of their units."""
         rows = np.arange(posts.num_rows)
         if level == "post":
             return cls(posts, rows, rows, rows + 1)
@@ -39,13 +45,7 @@ class Examples:
         firsts = np.r_[0, stops[:-1]]
         if level == "timeline":
             return cls(posts, firsts.repeat(stops - firsts), rows, rows + 1)
-        starts = firsts
-        if days is not None:
-            times = posts["created_at"].cast(pa.int64()).to_numpy().astype(float)
-            last = np.fmax.reduceat(times, firsts).repeat(stops - firsts)
-            # Posts without a time come last, and are never too old.
-            starts = firsts + np.add.reduceat((times < last - days * _DAY).astype(int), firsts)
-        return cls(posts, firsts, starts, stops)
+        return cls(posts, firsts, firsts, stops)
 
     def __len__(self) -> int:
         return len(self.start)
@@ -60,8 +60,8 @@ class Examples:
 
     def each(self, column: str) -> list[list[Any]]:
         """The values of each example's posts."""
-        values = self.posts[column].take(self._rows).to_pylist()
-        return [values[a:b] for a, b in zip(self._bounds, self._bounds[1:], strict=False)]
+        values = self.posts[column].take(self.rows).to_pylist()
+        return [values[a:b] for a, b in zip(self.bounds, self.bounds[1:], strict=False)]
 
     @cached_property
     def replies(self) -> list[list[str]]:
@@ -85,13 +85,13 @@ class Examples:
     @cached_property
     def features(self) -> Features:
         """The encoder's output, with all of an example's windows together."""
-        by_post = Features.from_arrow(self.posts.select(FEATURES.names).take(self._rows))
-        counts = np.add.reduceat(by_post.counts, self._bounds[:-1])
+        by_post = Features.from_arrow(self.posts.select(FEATURES.names).take(self.rows))
+        counts = np.add.reduceat(by_post.counts, self.bounds[:-1])
         return Features(counts, by_post.spans, by_post.scores, by_post.embeddings)
 
     def passages(self) -> list[str]:
         """The text of each window of `features`."""
-        posts = self.posts.select(["title", "text", "windows"]).take(self._rows).to_pylist()
+        posts = self.posts.select(["title", "text", "windows"]).take(self.rows).to_pylist()
         texts = ((full_text(post["title"], post["text"]), post["windows"]) for post in posts)
         return [text[each["start"] : each["end"]] for text, windows in texts for each in windows]
 
@@ -102,18 +102,59 @@ class Examples:
         spans = features.spans - features.spans[:, :1] * np.array([1, 1, 0], np.int32)
         alone = Features(np.ones(len(texts), np.intp), spans, features.scores, features.embeddings)
         details = self.posts.select(["created_at", "metadata", "replies"])
-        details = details.take(self._rows.repeat(counts[self._rows]))
+        details = details.take(self.rows.repeat(counts[self.rows]))
         columns = [pa.nulls(len(texts), pa.string()), texts, *details.columns]
         names = ["title", "text", *details.column_names, *FEATURES.names]
         return self.of(pa.table([*columns, *alone.to_arrow().columns], names=names), "post")
 
+    def narrowed(self, days: int | None, to_moments: bool) -> "Examples":
+        """Authors with only the posts of the `days` up to their last, and only their moments."""
+        if (key := (days, to_moments)) not in self._narrowed:
+            rows, starts = self.rows, self.bounds[:-1]
+            kept = np.ones(len(rows), bool)
+            if days is not None:
+                times = self.posts["created_at"].take(rows).cast(pa.int64()).to_numpy()
+                last = np.fmax.reduceat(times, starts).repeat(self.sizes)
+                kept = ~(times < last - days * _DAY)  # A post without a time is never too old.
+            if to_moments:
+                labels = self.posts["label"].take(rows)
+                marked = kept & pc.is_in(labels, pa.array(_MOMENT_LABELS)).to_numpy()
+                has_any = np.logical_or.reduceat(marked, starts).repeat(self.sizes)
+                kept = np.where(has_any, marked, kept)
+            ends = np.r_[0, kept.cumsum()][self.bounds]
+            fewer = Examples(self.posts.take(rows[kept]), ends[:-1], ends[:-1], ends[1:])
+            self._narrowed[key] = None if kept.all() else fewer
+        return self._narrowed[key] or self
+
     @property
-    def _bounds(self) -> Rows:
-        bounds: Rows = np.r_[0, (self.stop - self.start).cumsum()]
+    def post_scores(self) -> NDArray[np.float32]:
+        """The mean affect scores of each of `rows`."""
+        return mean_scores(self.posts.select(["windows", "scores"]).take(self.rows))
+
+    def past(
+        self, posts: int, of: Callable[["Examples"], Matrix] = lambda each: each.post_scores
+    ) -> Matrix:
+        """The values of that many earlier posts, or NaN for none, and then the example's own."""
+        rows = self.start[:, None] + np.arange(-posts, 1)
+        wanted, places = np.unique(rows.clip(0), return_inverse=True)
+        values = of(Examples(self.posts, wanted, wanted, wanted + 1))[places]
+        values[rows < self.first[:, None]] = np.nan
+        return values
+
+    @property
+    def sizes(self) -> Rows:
+        """Each example's number of posts."""
+        return self.stop - self.start
+
+    @property
+    def bounds(self) -> Rows:
+        """Where each example begins among `rows`, and where the last ends."""
+        bounds: Rows = np.r_[0, self.sizes.cumsum()]
         return bounds
 
     @property
-    def _rows(self) -> Rows:
-        bounds = self._bounds
-        rows: Rows = np.arange(bounds[-1]) + (self.start - bounds[:-1]).repeat(np.diff(bounds))
+    def rows(self) -> Rows:
+        """Those of `posts`, example after example."""
+        bounds = self.bounds
+        rows: Rows = np.arange(bounds[-1]) + (self.start - bounds[:-1]).repeat(self.sizes)
         return rows

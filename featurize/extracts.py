@@ -10,22 +10,43 @@ from scipy import sparse
 from corpus.schema import POST
 from featurize.blocks.base import Block
 from featurize.examples import Examples
-from featurize.part import Matrix
+from featurize.part import Learned, Matrix
+
+
+@dataclass(frozen=True)
+class View:
+    """A block, and which of an author's posts it is shown."""
+
+    block: Block
+    days: int | None = None
+    moments: bool = False
+
+    @property
+    def extraction(self) -> str:
+        """Equal for views that extract the same."""
+        return f"{self.block.extraction} {self.days} {self.moments}"
+
+    def extract(self, examples: Examples) -> Matrix:
+        if self.days or self.moments:
+            examples = examples.narrowed(self.days, self.moments)
+        return self.block.extract(examples)
 
 
 @dataclass(frozen=True)
 class Extracts:
     examples: Examples
     known: dict[str, Matrix] = field(default_factory=dict)
+    taught: dict[str, Learned] = field(default_factory=dict)
+    """What blocks have learned from other, unlabelled posts, by their `extraction`."""
 
     @classmethod
     def of_rows(cls, known: dict[str, Matrix]) -> Self:
         """Rows that have been extracted for every block that will ask, without their posts."""
         return cls(Examples.of(POST.empty_table(), "post"), known)
 
-    def __getitem__(self, block: Block) -> Matrix:
-        if (key := block.extraction) not in self.known:
-            self.known[key] = block.extract(self.examples)
+    def __getitem__(self, view: View) -> Matrix:
+        if (key := view.extraction) not in self.known:
+            self.known[key] = view.extract(self.examples)
         return self.known[key]
 
 

@@ -55,9 +55,9 @@ class Features:
         return pa.table(columns, schema=FEATURES)
 
 
-def mean_scores(posts: pa.RecordBatch) -> NDArray[np.float32]:
+def mean_scores(posts: pa.Table | pa.RecordBatch) -> NDArray[np.float32]:
     """Each stored post's 35 mean scores, from its `windows` and `scores` columns alone."""
-    tokens = pc.list_flatten(posts["windows"]).field("tokens").to_numpy()
+    tokens = pc.struct_field(pc.list_flatten(posts["windows"]), "tokens").to_numpy()
     return _mean(_scores(posts), pc.list_value_length(posts["windows"]).to_numpy(), tokens)
 
 

@@ -14,8 +14,8 @@ from corpus.reading.options import ReadOptions
 from corpus.schema import full_text
 from corpus.unlabelled import posts_numbered
 from featurize.examples import Rows
-from jobs.export import write_table
 from jobs.pages import render
+from jobs.table_files import write_table
 from models.model import Model
 from models.next_labels import candidates, varied
 from models.self_training import Outcome

@@ -15,7 +15,7 @@ from typer import Argument, Option
 
 from corpus.errors import JobError, UsageError, describe
 from jobs.flags import with_flags
-from jobs.label_options import FitOptions, LabelOptions, PoolOptions
+from jobs.label_options import FitOptions, LabelOptions, PoolOptions, Unlabeled
 from jobs.read_options import ReadFlags, listed, moment
 
 app = typer.Typer(
@@ -34,7 +34,7 @@ Json = Annotated[bool, Option("--json", help="Print the result as one JSON objec
 ModelOut = Annotated[str, Option("--out", metavar="DIR", help="The model's folder, or its URL.")]
 Page = Annotated[str | None, Option("--out", metavar="FILE.html", help="Also write a page.")]
 RecipeOption = Annotated[
-    str | None, Option("--recipe", metavar="NAME|FILE", help="By default, auto.")
+    str | None, Option("--recipe", metavar="NAME|FILE", help="By default auto, or author-auto.")
 ]
 Workers = Annotated[int, Option(min=1, help="How many share the rows of XGBoost and LightGBM.")]
 
@@ -97,14 +97,14 @@ def inspect(
 def export(
     store: StoreOption,
     out: Annotated[str, Option(metavar="FILE", help="A .parquet, .csv or .jsonl file.")],
-    level: Annotated[Literal["post"], Option(help="What a row stands for.")] = "post",
+    level: Annotated[Literal["post", "author"], Option(help="What a row stands for.")] = "post",
     with_text: Annotated[bool, Option("--with-text", help="Add titles and texts.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Write each post's scores to a file."""
+    """Write each post's or author's scores to a file."""
     from jobs.export import export
 
-    _show(export(store, out, with_text), as_json)
+    _show(export(store, out, with_text, level), as_json)
 
 
 @app.command()
@@ -133,7 +133,7 @@ def report(
     community: Annotated[
         list[str] | None, Option(metavar="NAME", help="Only these; repeat it or use commas.")
     ] = None,
-    limit: Annotated[int, Option(min=1, help="The most posts in a lane.")] = 1000,
+    limit: Annotated[int, Option(min=1, help="The most posts in a lane, and authors.")] = 1000,
     as_json: Json = False,
 ) -> None:
     """Write the moderators' queue, as one private page."""
@@ -185,12 +185,13 @@ def train(
     flags: ReadFlags,
     recipe: RecipeOption = None,
     workers: Workers = 1,
+    unlabeled: Unlabeled = None,
     as_json: Json = False,
 ) -> None:
     """Train a calibrated model, and measure it on held-out folds."""
     from jobs.train import train
 
-    _end(train(inputs, out, recipe, flags.options(), labels, fit, workers), as_json)
+    _end(train(inputs, out, recipe, flags.options(), labels, fit, workers, unlabeled), as_json)
 
 
 @app.command()

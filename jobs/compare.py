@@ -75,8 +75,7 @@ def compare(
     pool: PoolOptions | None = None,
 ) -> Summary:
     check_page(out)
-    options = reading or ReadOptions(), labels or LabelOptions(), fit or FitOptions()
-    setup = Setup.of(inputs, names, *options, _FOLDS, pool)
+    setup = Setup.of(inputs, names, reading, labels, fit, pool, _FOLDS)
     whole = {recipe.name: recipe for recipe in setup.recipes}
     if len(whole) < len(setup.recipes):
         raise UsageError("Two of the recipes have the same name. Rename one of their files.")
@@ -84,7 +83,7 @@ def compare(
     recipes = whole | {name: recipe for own in ablations.values() for name, recipe in own.items()}
     pairs = [*combinations(whole, 2), *((a, b) for a, own in ablations.items() for b in own)]
     with ExitStack() as ray:
-        sample = Unlabelled.read(setup, pool, ray, SAMPLE) if pool and pool.unlabeled else None
+        sample = Unlabelled.read(setup, ray, SAMPLE)
         setup = replace(setup, recipes=list(recipes.values())).extracted(ray)
         from jobs.fitting import validate
 

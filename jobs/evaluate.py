@@ -12,12 +12,13 @@ from jobs.cluster import connected
 from jobs.figures_page import write_page
 from jobs.label_options import LabelOptions
 from jobs.labelled_set import Account, LabelledSet, Sources
-from jobs.model_choice import load_model, refuse_misfit
+from jobs.model_choice import load_model, moments_overlap, refuse_misfit
 from jobs.pages import check_page
 from jobs.predict import POSTS_WORTH_RAY
 from models.groups import Seen
 from models.levels import UNSURE, refuse_others
 from models.metrics import Figures
+from models.model import with_moments
 from models.recipe import Recipe
 from models.wording import figure_lines
 
@@ -56,9 +57,10 @@ def evaluate(
     with ExitStack() as ray:
         if saved.affect:
             labelled = labelled.encoded(AffectChoice(saved.affect, saved.adapter), ray)
-        examples = labelled.examples
+        examples = with_moments(labelled.examples, model.moments)
         said = model.predict(_extracts(examples, recipe, ray))
     texts, authors, notes = _overlap(saved.seen, examples)
+    notes += moments_overlap(saved.moments, examples)
     if absent := {name: None for block in recipe.all_blocks for name in block.absent(examples)}:
         notes.append(f"the model can read {', '.join(absent)}, which none of these posts has")
     if unsure := 0 if UNSURE in model.levels else said.labels.count(UNSURE):
@@ -66,7 +68,8 @@ def evaluate(
             f"{unsure:,} would be labelled {UNSURE}; here each counts as its nearest level"
         )
     y = labelled.y(model.levels)
-    figures = Figures.of(model.levels, y, said.called, said.probabilities, groups)
+    timelines = examples.first if recipe.level == "timeline" else None
+    figures = Figures.of(model.levels, y, said.called, said.probabilities, groups, timelines)
     summary = Summary(
         **vars(labelled.account.noting(*notes)),
         **vars(figures),
@@ -83,12 +86,12 @@ def evaluate(
 
 
 def _extracts(examples: Examples, recipe: Recipe, ray: ExitStack) -> Extracts:
-    if len(examples) < POSTS_WORTH_RAY:
+    if examples.sizes.sum() < POSTS_WORTH_RAY:
         return Extracts(examples)
     ray.enter_context(connected())
     from jobs.fitting import extract
 
-    return extract(examples, [recipe])
+    return extract(examples, recipe.views)
 
 
 def _overlap(seen: Seen | None, examples: Examples) -> tuple[int | None, int | None, list[str]]:

@@ -1,136 +1,163 @@
-"""`harken export`: write a store's posts, with their mean scores and labels, to one file."""
+"""`harken export`: write a store's posts or authors, with their scores and labels, to one file."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from typing import Any
 
-import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
-import pyarrow.parquet as pq
 
 from corpus.errors import UsageError
-from corpus.locations import replacing
-from corpus.schema import KEY_SQL, POST
-from corpus.store.database import database
+from corpus.schema import KEY, KEY_SQL, POST, TIME
+from corpus.scratch import scratch
+from corpus.store.database import Database, database
 from corpus.store.predictions import Choice, attach_predictions, chosen
+from corpus.store.spool import Spool
 from corpus.store.store import Store
-from corpus.store.tables import PREDICTIONS
+from corpus.units import Level
+from featurize.change import MOST_LATEST
 from featurize.features import mean_scores
 from featurize.scores import NAMES
+from jobs.histories import Histories, histories
+from jobs.table_files import check_table_file, write_batches
 
-_IDENTITY = ["source", "kind", "id", "author", "community", "created_at"]
-_TEXT = ["title", "text"]
+_IDENTITY = [*KEY, "author", "community", "created_at"]
+_NOT_NUMBERS = {field.name: field.type for field in POST} | {
+    "moment": pa.string(),
+    "posts": pa.int64(),
+    "moments": pa.int64(),
+    "first_post_at": TIME,
+    "last_post_at": TIME,
+}
 _ROWS = 2048
-_Batches = Iterator[pa.RecordBatch]
+_Columns = dict[str, Any]
+_Models = Mapping[Level, Choice]
 
 
 @dataclass(frozen=True)
 class Summary:
     out: str
+    level: str
     rows: int
     unlabelled: int
-    """Posts for which the store's model has no prediction."""
+    """Rows for which the store's model has no prediction."""
 
     def __str__(self) -> str:
-        waiting = f" {self.unlabelled:,} have no label yet: run harken score." * bool(
-            self.unlabelled
+        why = "have no label: run harken score, unless they are in none of the model's timelines."
+        waiting = f" {self.unlabelled:,} {why}" if self.unlabelled else ""
+        return f"Wrote {self.rows:,} {self.level}s to {self.out}.{waiting}"
+
+
+def export(location: str, out: str, with_text: bool = False, level: str = "post") -> Summary:
+    check_table_file(out)
+    if with_text and level == "author":
+        raise UsageError(
+            "An author's row has no text. Export posts --with-text, and join by author."
         )
-        return f"Wrote {self.rows:,} posts to {self.out}.{waiting}"
+    store = Store.open(location)
+    models, rows, unlabelled = chosen(store), 0, 0
 
-
-def export(location: str, out: str, with_text: bool = False) -> Summary:
-    if (write := _WRITERS.get(PurePosixPath(out).suffix.lower())) is None:
-        raise UsageError(f"--out must end in .parquet, .csv or .jsonl, and {out} does not.")
-    store, words = Store.open(location), _TEXT if with_text else []
-    models = chosen(store)
-    model = models.get("post") or models.get("timeline")
-    chances = [f"p_{level}" for level in model.levels] if model else []
-    schema = pa.schema(
-        [
-            *map(POST.field, _IDENTITY),
-            *((name, pa.float32()) for name in NAMES),
-            *(map(PREDICTIONS.field, ("label", "risk")) if model else ()),
-            *((name, pa.float32()) for name in chances),
-            *map(POST.field, words),
-        ]
-    )
-    rows = unlabelled = 0
-
-    def batches() -> _Batches:
+    def batches(parts: Iterator[_Columns]) -> Iterator[pa.RecordBatch]:
         nonlocal rows, unlabelled
-        for posts in _posts(store, model, [*_IDENTITY, *words, "windows", "scores"]):
-            columns = dict(zip(posts.schema.names, posts.columns, strict=True))
-            columns |= dict(zip(NAMES, mean_scores(posts).T, strict=True))
-            columns |= {
-                n: pc.list_element(posts["probabilities"], i) for i, n in enumerate(chances)
-            }
-            columns["author"] = [
-                author and store.pseudonym(source, author)
-                for source, author in zip(
-                    *posts.select(["source", "author"]).to_pydict().values(), strict=True
-                )
-            ]
-            rows += posts.num_rows
-            unlabelled += posts["label"].null_count if model else 0
-            yield pa.record_batch([columns[name] for name in schema.names], schema=schema)
+        for columns in parts:
+            names = zip(*(columns[name].to_pylist() for name in ("source", "author")), strict=True)
+            columns["author"] = [name and store.pseudonym(source, name) for source, name in names]
+            arrays = [pa.array(columns[f.name], from_pandas=True).cast(f.type) for f in schema]
+            rows += len(arrays[0])
+            unlabelled += columns["label"].null_count if "label" in schema.names else 0
+            yield pa.record_batch(arrays, schema=schema)
 
-    with replacing(out) as file:
-        write(file, schema, batches())
-    return Summary(out, rows, unlabelled)
-
-
-def write_table(out: str, table: pa.Table) -> None:
-    with replacing(out) as file:
-        _WRITERS[PurePosixPath(out).suffix](file, table.schema, iter(table.to_batches()))
-
-
-def _posts(store: Store, model: Choice | None, columns: list[str]) -> _Batches:
-    if model is None:
-        yield from store.current(columns)
-        return
     with database() as db:
         store.attach(db)
+        if level == "author":
+            names = _author_names(models)
+            parts = (_authors(some, models) for some in histories(db, store, models))
+        else:
+            names, parts = _post_names(models, with_text), _posts(db, store, models, with_text)
+        schema = pa.schema([(name, _NOT_NUMBERS.get(name, pa.float32())) for name in names])
+        model = _labelling(models, level)
+        write_batches(out, schema, batches(each | _chances(each, model) for each in parts))
+    return Summary(out, level, rows, unlabelled)
+
+
+def _labelling(models: _Models, level: str) -> Choice | None:
+    if level == "author":
+        return models.get("author")
+    return models.get("post") or models.get("timeline")
+
+
+def _said(model: Choice | None) -> list[str]:
+    return ["label", "risk", *(f"p_{level}" for level in model.levels)] if model else []
+
+
+def _chances(columns: _Columns, model: Choice | None) -> _Columns:
+    names = enumerate(_said(model)[2:])
+    return {name: pc.list_element(columns["probabilities"], place) for place, name in names}
+
+
+def _post_names(models: _Models, with_text: bool) -> list[str]:
+    moment, words = ["moment"] * ("timeline" in models), ["title", "text"] * with_text
+    return [*_IDENTITY, *NAMES, *_said(_labelling(models, "post")), *moment, "change", *words]
+
+
+def _posts(db: Database, store: Store, models: _Models, with_text: bool) -> Generator[_Columns]:
+    _attach_changes(db, store)
+    columns = [*_IDENTITY, *["title", "text"] * with_text, "windows", "scores", "change"]
+    tables = ["changes"]
+    if model := _labelling(models, "post"):
         attach_predictions(db, store, model)
-        query = f"""
-            SELECT {", ".join(columns)}, predicted.label, risk, probabilities
-            FROM current LEFT JOIN predicted USING ({KEY_SQL})
-        """
-        yield from db.sql(query).to_arrow_reader(_ROWS)
+        columns += ["predicted.label", "predicted.risk", "predicted.probabilities"]
+        tables += ["predicted"]
+    if model := models.get("timeline"):
+        attach_predictions(db, store, model, "moments")
+        columns += ["moments.label AS moment"]
+        tables += ["moments"]
+    joins = " ".join(f"LEFT JOIN {table} USING ({KEY_SQL})" for table in tables)
+    for posts in db.sql(f"SELECT {', '.join(columns)} FROM current {joins}").to_arrow_reader(_ROWS):
+        yield dict(zip([*posts.schema.names, *NAMES], [*posts, *mean_scores(posts).T], strict=True))
 
 
-def _parquet(file: pa.NativeFile, schema: pa.Schema, batches: _Batches) -> None:
-    with pq.ParquetWriter(file, schema, compression="zstd") as writer:
-        for batch in batches:
-            writer.write_batch(batch)
+def _attach_changes(db: Database, store: Store) -> None:
+    schema = pa.schema([*map(POST.field, KEY), ("change", pa.float32())])
+    with scratch() as folder:
+        with Spool(folder / "changes", schema) as spool:
+            for some in histories(db, store, {}):
+                spool.extend(
+                    some.authors.posts.append_column(
+                        "change", pa.array(some.change, from_pandas=True)
+                    )
+                )
+        db.read_parquet(str(spool.path)).create("changes")
 
 
-def _csv(file: pa.NativeFile, schema: pa.Schema, batches: _Batches) -> None:
-    # A level's name is part of a column's, and may hold a quote.
-    is_plain = not re.search(r'[",\r\n]', "".join(schema.names))
-    options = pyarrow.csv.WriteOptions(quoting_header="none" if is_plain else "needed")
-    with pyarrow.csv.CSVWriter(file, schema, write_options=options) as writer:
-        for batch in batches:
-            writer.write_batch(pa.record_batch(list(map(_inert, batch.columns)), schema=schema))
+def _author_names(models: _Models) -> list[str]:
+    return [
+        *("source", "author", "posts", "first_post_at", "last_post_at", *NAMES),
+        *_said(models.get("author")),
+        *("change", "mood_drop"),
+        *["risk_rise", "highest_post_risk"] * ("post" in models),
+        *["moments"] * ("timeline" in models),
+    ]
 
 
-def _inert(column: pa.Array) -> pa.Array:
-    """Put an apostrophe before whatever a spreadsheet would run as a formula."""
-    if column.type != pa.string():
-        return column
-    marked = pc.replace_substring_regex(column, r"^([-=+@\t\r＝＋－＠])", r"'\1")
-    return pc.if_else(pc.match_substring_regex(column, r"^-\d+$"), column, marked)
-
-
-def _json_lines(file: pa.NativeFile, schema: pa.Schema, batches: _Batches) -> None:
-    for batch in batches:
-        file.write(msgspec.json.Encoder().encode_lines(batch.to_pylist()))
-
-
-_WRITERS: dict[str, Callable[[pa.NativeFile, pa.Schema, _Batches], None]] = {
-    ".parquet": _parquet,
-    ".csv": _csv,
-    ".jsonl": _json_lines,
-}
+def _authors(some: Histories, models: _Models) -> _Columns:
+    authors, starts = some.authors, some.authors.start
+    last = authors.posts.take(authors.stop - 1).combine_chunks()
+    columns = {name.removeprefix("author_"): last[name].chunk(0) for name in last.column_names}
+    means = np.add.reduceat(some.scores, starts, dtype=float) / authors.sizes[:, None]
+    is_latest = authors.rows >= authors.stop.repeat(authors.sizes) - MOST_LATEST
+    columns |= dict(zip(NAMES, means.T, strict=True)) | {
+        "posts": authors.sizes,
+        "first_post_at": np.fmin.reduceat(some["created_at"], starts),
+        "last_post_at": np.fmax.reduceat(some["created_at"], starts),
+        "change": np.fmax.reduceat(np.where(is_latest, some.change, np.nan), starts),
+        "mood_drop": some.mood_drop,
+    }
+    if "post" in models:
+        columns["risk_rise"] = some.risk_rise
+        columns["highest_post_risk"] = np.fmax.reduceat(some["post_risk"], starts)
+    if timeline := models.get("timeline"):
+        marked = pc.is_in(authors.posts["timeline_label"], pa.array(timeline.levels[1:]))
+        columns["moments"] = np.add.reduceat(marked.to_numpy(), starts, dtype=int)
+    return columns

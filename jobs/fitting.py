@@ -3,28 +3,29 @@
 from collections.abc import Sequence
 from itertools import product
 
-from featurize.blocks.base import Block
+import numpy as np
+
 from featurize.examples import Examples
-from featurize.extracts import Extracts, one_below_another
+from featurize.extracts import Extracts, View, one_below_another
 from featurize.part import Matrix
 from jobs.tasks import map_tasks
 from jobs.terminal import progress
 from models.recipe import Recipe
 from models.validation import Study, Validation
 
-_EXAMPLES_IN_A_TASK = 500
+_POSTS_IN_A_TASK = 500
 
 
-def extract(examples: Examples, recipes: Sequence[Recipe]) -> Extracts:
-    blocks = {block.extraction: block for recipe in recipes for block in recipe.all_blocks}
-    starts = range(0, len(examples), _EXAMPLES_IN_A_TASK)
-    parts = []
+def extract(examples: Examples, views: Sequence[View]) -> Extracts:
+    # An author may have one post or many thousands.
+    ends = np.unique(examples.bounds[:-1] // _POSTS_IN_A_TASK, return_index=True)[1]
+    slices, parts = list(map(slice, ends, [*ends[1:], len(examples)])), []
     with progress("Extracting", "examples", len(examples)) as show:
-        for part in map_tasks(_extract, (examples, list(blocks.values())), starts):
+        for own, part in zip(slices, map_tasks(_extract, (examples, views), slices), strict=True):
             parts.append(part)
-            show(min(len(examples), len(parts) * _EXAMPLES_IN_A_TASK))
+            show(own.stop)
     whole = map(one_below_another, zip(*parts, strict=True))
-    return Extracts(examples, dict(zip(blocks, whole, strict=True)))
+    return Extracts(examples, {view.extraction: x for view, x in zip(views, whole, strict=True)})
 
 
 def validate(study: Study, recipes: Sequence[Recipe]) -> list[Validation]:
@@ -40,10 +41,9 @@ def validate(study: Study, recipes: Sequence[Recipe]) -> list[Validation]:
     ]
 
 
-def _extract(shared: tuple[Examples, list[Block]], start: int) -> list[Matrix]:
-    examples, blocks = shared
-    own = examples[start : start + _EXAMPLES_IN_A_TASK]
-    return [block.extract(own) for block in blocks]
+def _extract(shared: tuple[Examples, Sequence[View]], rows: slice) -> list[Matrix]:
+    examples, views = shared[0][rows], shared[1]
+    return [view.extract(examples) for view in views]
 
 
 def _run_fold(study: Study, job: tuple[Recipe, int]) -> Matrix:

@@ -98,7 +98,7 @@ def take_in(
 def _encoded(posts: Spool, choice: AffectChoice, ray: ExitStack) -> Iterator[pa.Table]:
     with progress("Scoring", "posts", posts.rows) as show:
         model = _start(choice, ray)
-        from jobs.pool import score_posts
+        from jobs.encoding import score_posts
 
         done = 0
         for rows in score_posts(posts, model):

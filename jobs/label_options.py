@@ -32,6 +32,12 @@ class FitOptions:
         str | None,
         Option(metavar="N|COLUMN|loo", help="How many folds, the column that gives them, or loo."),
     ] = None
+    days: Annotated[
+        int | None, Option(min=1, help="How far back from an author's last post to read.")
+    ] = None
+    moments: Annotated[
+        str | None, Option(metavar="DIR", help="A model of timelines, for author-bigru to read.")
+    ] = None
     min_recall: Annotated[
         float | None,
         Option(min=0, max=1, metavar="SHARE", help="Find at least this share of the top level."),
@@ -47,11 +53,14 @@ class FitOptions:
     seed: Annotated[int, Option(min=0, max=2**31 - 1)] = 0
 
 
+Unlabeled = Annotated[
+    list[str] | None, Option(metavar="INPUT", help="Posts to learn from without labels; repeat it.")
+]
+
+
 @dataclass(frozen=True)
 class PoolOptions:
-    unlabeled: Annotated[
-        list[str] | None, Option(metavar="INPUT", help="The pool to self-train on; repeat it.")
-    ] = None
+    unlabeled: Unlabeled = None
     exclude: Annotated[
         list[str] | None,
         Option(metavar="INPUT", help="Posts whose texts and authors never get a pseudo-label."),

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from corpus.errors import UsageError
-from corpus.labelled import gather
+from corpus.labelled import gather, refuse_other_level
 from corpus.reading.batch import Reject
 from corpus.reading.inputs import InputFile, expand
 from corpus.reading.labels import read_labels
@@ -78,6 +78,7 @@ class Sources:
         names = (name for name in (*columns, *(options.group_by or ())) if name not in _FIELDS)
         reading = replace(reading, extra=tuple(dict.fromkeys(names)))
         given = read_labels(options.labels or (), reading, "author" if level == "author" else "id")
+        refuse_other_level(given, level)
         if options.labels:  # Then `--column label=...` is about their files.
             reading = replace(
                 reading, columns={f: n for f, n in reading.columns.items() if f != "label"}
@@ -111,7 +112,7 @@ class LabelledSet:
             arrival = intake.read(sources.files, sources.reading, folder)
             posts, notes = gather(arrival.posts.path, sources.given, recipe.level)
             rejects = intake.listed(arrival.rejected)
-        examples, tally = Examples.of(posts, recipe.level, recipe.days), arrival.tally
+        examples, tally = Examples.of(posts, recipe.level), arrival.tally
         none = {None} if UNSURE in levels else {None, UNSURE}
         rows = np.flatnonzero([label not in none for label in examples.last("target")])
         if not len(rows):

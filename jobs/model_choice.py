@@ -10,6 +10,7 @@ from corpus.store.store import Store
 from jobs.affect_choice import AffectChoice
 
 if TYPE_CHECKING:
+    from featurize.examples import Examples
     from models.saved import Saved
 
 _NONE, _STARTER = "none", "starter"
@@ -32,10 +33,12 @@ class ModelChoice:
         choice = own[0] if own and not (store or affect) else AffectChoice.of(affect, store)
         for name, saved in models.items():
             refuse_misfit(name, saved, choice, store)
-        if names or (store and has_chosen(store)):
-            return cls(choice, list(models.values()) if names else None)
+        named = list(models.values())
+        labels_posts = any(saved.model.recipe.level != "author" for saved in named)
+        if labels_posts or _NONE in names or (store and has_chosen(store)):
+            return cls(choice, named if names else None)
         starter = load_model(_STARTER)
-        return cls(choice, [starter] if fits(starter, choice) else [])
+        return cls(choice, [starter, *named] if fits(starter, choice) else named)
 
     def install(self, store: Store) -> list[str]:
         """Make these the store's models, and say what the user should know of that."""
@@ -93,8 +96,14 @@ def refuse_misfit(name: str, saved: "Saved", affect: AffectChoice, store: Store 
     )
 
 
-def _choice(saved: "Saved") -> Choice:
-    recipe = saved.model.recipe
-    return Choice(
-        recipe.level, saved.fingerprint, recipe.name, saved.model.levels, sorted(recipe.reads)
+def moments_overlap(moments: "Saved | None", authors: "Examples") -> list[str]:
+    count = int(moments.has_seen(authors).sum()) if moments else 0
+    note = (
+        f"the model of moments learned from {count:,} of these authors, which flatters the figures"
     )
+    return [note] if count else []
+
+
+def _choice(saved: "Saved") -> Choice:
+    model, recipe = saved.model, saved.model.recipe
+    return Choice(recipe.level, saved.fingerprint, recipe.name, model.levels, sorted(model.reads))

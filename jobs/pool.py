@@ -1,26 +1,21 @@
-"""Stream posts through a Ray Data pool of encoder actors, sized to the machine or the cluster."""
+"""Stream blocks of work through a Ray Data pool of actors, sized to the machine or the cluster."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import UTC, datetime
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import pyarrow as pa
 import ray
 import ray.data
-import torch
-from ray import cloudpickle
 
-from corpus.schema import full_text
-from corpus.store.spool import Spool, read_spool
-from corpus.store.tables import STORED
-from featurize.affect import AffectModel
 from jobs.cluster import is_embedded
 from jobs.tasks import guarded, unwrapped
 
+_Block = TypeVar("_Block")
+_Result = TypeVar("_Result")
 # Posts in a block: enough to sort into full batches, and a few seconds of work.
 _BLOCK_BYTES = {"cpu": 100_000, "cuda": 4_000_000}
 # Less than this is scored before another actor could start.
@@ -47,74 +42,75 @@ class Size:
         block = min(_BLOCK_BYTES[device], math.ceil(size / (4 * actors)))
         return cls(device, actors, max(1, cores // actors), block)
 
+    @classmethod
+    def for_network(cls, posts: int, size: int, model_bytes: int) -> Self:
+        own = cls.of(ray.cluster_resources(), posts, size, model_bytes)
+        # On a cluster an actor has only the core that it asked for.
+        return own if is_embedded() else replace(own, threads=1)
 
-def score_posts(posts: Spool, model: AffectModel) -> Iterator[pa.Table]:
-    """The posts as rows for the store, in no set order.
 
-    Only the driver's node touches a file. The model and the posts reach the actors, and the rows
-    come back, through Ray's object store.
+def through_actors(
+    start: Callable[[Size], Callable[[_Block], _Result]],
+    blocks: Callable[[], Iterable[_Block]],
+    size: Size,
+) -> Iterator[_Result]:
+    """Each actor calls `start` once, and what that gives on each block. The order is not set.
+
+    `blocks` runs on the driver's node, the only one that touches a file. All else reaches the
+    actors, and comes back, through Ray's object store.
     """
-    packed = cloudpickle.dumps(model)
-    size = Size.of(ray.cluster_resources(), posts.rows, posts.bytes, len(packed))
-    block_rows = math.ceil(posts.rows * size.block_bytes / posts.bytes)
-    weights = ray.put(packed)
-    del packed
-    blocks = ray.data.from_items([str(posts.path)])
-    _configure(blocks.context, size)
-    rows = blocks.map_batches(
-        partial(_read, rows=block_rows),
+    source = ray.data.from_items([0])
+    _configure(source.context, size)
+    results = source.map_batches(
+        partial(_packed, blocks=blocks),
         # Reading is light, and must not wait for a core that the actors never give up.
         num_cpus=0,
         label_selector={"ray.io/node-id": ray.get_runtime_context().get_node_id()},
     ).map_batches(
-        _Scorer,
-        fn_constructor_kwargs={
-            "weights": [weights],
-            "device": size.device,
-            "threads": size.threads if is_embedded() else 1,
-        },
+        _Actor,
+        fn_constructor_kwargs={"start": [ray.put(start)], "size": size},
         compute=ray.data.ActorPoolStrategy(
             min_size=size.actors if is_embedded() else 1,
             initial_size=size.actors,
             max_size=size.actors if is_embedded() else None,
         ),
         batch_format="pyarrow",
-        # Ray insists on a number for GPUs. Otherwise a batch is a block.
-        batch_size=block_rows if size.device == "cuda" else None,
+        batch_size=1,
         num_cpus=int(size.device == "cpu"),
         num_gpus=int(size.device == "cuda"),
     )
     with unwrapped():
-        yield from rows.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
+        for batch in results.iter_batches(batch_size=1, batch_format="pyarrow", prefetch_batches=0):
+            yield _unpack(batch)
 
 
 def _configure(context: ray.data.DataContext, size: Size) -> None:
     context.raise_original_map_exception = True
-    # Ray would merge the small blocks into ones of 128 MB, each for one actor alone.
-    context.target_max_block_size = size.block_bytes
-    context.target_min_block_size = 0
+    # Ray would merge the blocks into ones of 128 MB, each for one actor alone.
+    context.target_max_block_size, context.target_min_block_size = 1, 0
     # Or the reader would run ahead until it filled the object store.
-    ahead = 64 * _BLOCK_BYTES[size.device] * max(size.actors, 8)
+    ahead = max(64 * _BLOCK_BYTES[size.device], 4 * size.block_bytes) * max(size.actors, 8)
     context.execution_options.resource_limits = ray.data.ExecutionResources.for_limits(
         object_store_memory=ahead
     )
 
 
-def _read(batch: dict[str, Any], rows: int) -> Iterator[pa.Table]:
-    yield from read_spool(Path(batch["item"][0]), rows)
+def _packed(_: object, blocks: Callable[[], Iterable[object]]) -> Iterator[pa.Table]:
+    yield from map(_pack, blocks())
 
 
-class _Scorer:
-    def __init__(self, weights: list[ray.ObjectRef[bytes]], device: str, threads: int) -> None:
-        torch.set_num_threads(threads)
-        self.model: AffectModel = cloudpickle.loads(ray.get(weights[0])).to(device)
+def _pack(value: object) -> pa.Table:
+    """One row, which Ray cannot split."""
+    return pa.table({"pickle": pa.array([pickle.dumps(value, protocol=5)], pa.large_binary())})
 
-    def __call__(self, posts: pa.Table) -> pa.Table:
-        return guarded(self._score, posts)
 
-    def _score(self, posts: pa.Table) -> pa.Table:
-        texts = list(map(full_text, posts["title"].to_pylist(), posts["text"].to_pylist()))
-        features = self.model(texts).to_arrow()
-        affect, now = self.model.description.fingerprint, datetime.now(UTC)
-        provenance = [pa.repeat(affect, len(texts)), pa.repeat(now, len(texts))]
-        return pa.table([*posts.columns, *features.columns, *provenance], schema=STORED)
+def _unpack(row: pa.Table) -> Any:
+    return pickle.loads(row["pickle"][0].as_buffer())
+
+
+class _Actor:
+    def __init__(self, start: list[ray.ObjectRef[Any]], size: Size) -> None:
+        self.work = ray.get(start[0])(size)
+
+    def __call__(self, row: pa.Table) -> pa.Table:
+        return _pack(guarded(self.work, _unpack(row)))

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 
 from corpus.store.appender import Appender
@@ -53,8 +54,10 @@ def _shown(results: Iterator[tuple[int, pa.Table]], count: int) -> Iterator[pa.T
 def _predictions(name: str, model: "Model", posts: pa.Table) -> tuple[int, pa.Table]:
     from featurize.examples import Examples
     from featurize.extracts import Extracts
+    from models.model import with_moments
 
-    examples = Examples.of(posts, model.recipe.level, model.recipe.days)
+    examples = with_moments(Examples.of(posts, model.recipe.level), model.moments)
+    examples = examples[np.flatnonzero(examples.last("is_stale"))]
     said = model.predict(Extracts(examples))
     columns = [[name] * len(examples), examples.last("inputs"), said.labels, said.risk.tolist()]
     return posts.num_rows, pa.table([*columns, said.probabilities.tolist()], schema=PREDICTIONS)

@@ -8,6 +8,7 @@ from jobs.model_choice import fits, folder_of, load_model
 from jobs.study import Setup
 from models.card import Rival
 from models.metrics import macro_f1, resampled
+from models.model import with_moments
 
 _FEWEST = 10
 
@@ -23,10 +24,7 @@ def beside_current(setup: Setup, called: Rows) -> tuple[Rival | None, list[str]]
         return None, ["the store's model has other levels, so the two cannot be compared"]
     if not fits(saved, setup.affect):
         return None, ["the store's model reads other features, so the two cannot be compared"]
-    fresh = np.ones(len(examples), bool)
-    if saved.seen:
-        fresh = ~(saved.seen.has_text(examples) | saved.seen.has_author(examples))
-    if len(rows := np.flatnonzero(fresh)) < _FEWEST:
+    if len(rows := np.flatnonzero(~saved.has_seen(examples))) < _FEWEST:
         return None, [
             "the store's model has learned from nearly all of these posts or their authors, so "
             "the two cannot be compared; keep it until there are labels that it has not seen"
@@ -34,7 +32,7 @@ def beside_current(setup: Setup, called: Rows) -> tuple[Rival | None, list[str]]
     # In the store's model's terms, since the labels may lack one of its levels.
     places = np.array(list(map(model.levels.index, study.levels)))
     y, new = places[study.y[rows]], places[called[rows]]
-    old = model.predict(Extracts(examples[rows])).called
+    old = model.predict(Extracts(with_moments(examples[rows], model.moments))).called
     samples = resampled(y, [new, old], study.folds.groups[rows])
     low, high = np.quantile(samples[:, 0] - samples[:, 1], [0.025, 0.975])
     top = y == places[-1]

@@ -60,10 +60,12 @@ def self_train(
     if not pool.unlabeled:
         raise UsageError("Name the pool to learn from with --unlabeled INPUT.")
     check_room(out)
-    options = reading or ReadOptions(), labels or LabelOptions(), fit or FitOptions()
-    setup = Setup.of(inputs, [recipe] if recipe else [], *options, pool=pool)
+    setup = Setup.of(inputs, [recipe] if recipe else [], reading, labels, fit, pool)
     with ExitStack() as stack:
-        unlabelled = Unlabelled.read(setup, pool, stack)
+        if (unlabelled := Unlabelled.read(setup, stack)) is None:
+            raise UsageError(
+                "Self-training takes a recipe for posts. Use harken train --unlabeled."
+            )
         setup = setup.extracted(stack, workers)
         return finish(setup, setup.recipes[0], unlabelled, out, workers, stack, to_label)
 

@@ -2,25 +2,32 @@
 
 import hashlib
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
 from corpus.errors import UsageError
+from corpus.labelled import LabelsAreByAuthorError
 from corpus.reading.options import ReadOptions
+from corpus.units import Level
 from featurize.examples import Rows
 from featurize.extracts import Extracts
 from jobs.affect_choice import AffectChoice
 from jobs.cluster import connected
+from jobs.forecasting import Timelines
 from jobs.label_options import FitOptions, LabelOptions, PoolOptions
 from jobs.labelled_set import LabelledSet, Sources
+from jobs.model_choice import fits, load_model, moments_overlap
 from models.folds import Folds, check_classes
 from models.levels import order, parse_levels, refuse_others
-from models.recipe import Recipe
-from models.recipe_file import parse_change, read_recipe, to_toml
+from models.model import with_moments
+from models.recipe import Recipe, all_views
+from models.recipe_file import own_level, parse_change, read_recipe, to_toml
+from models.saved import Saved
 from models.validation import Study
 
 _LEAVE_ONE_OUT = "loo"
+_DEFAULTS = {"post": "auto", "author": "author-auto"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,11 @@ class Setup:
     notes: list[str]
     """Unlike those on the reading, they name no file, so a model's card can hold them."""
     affect_name: str | None
+    pool: PoolOptions | None
+    """What to self-train on."""
+    timelines: Timelines | None
+    """What forecasters learn from."""
+    moments: Saved | None
     affect: AffectChoice | None = None
 
     @classmethod
@@ -38,20 +50,45 @@ class Setup:
         cls,
         inputs: Sequence[str],
         names: Sequence[str],
+        reading: ReadOptions | None = None,
+        labels: LabelOptions | None = None,
+        fit: FitOptions | None = None,
+        pool: PoolOptions | None = None,
+        fold_count: int | None = None,
+    ) -> Self:
+        """This needs neither Ray nor the encoder.
+
+        A recipe for posts is taken to the level of the other recipes, or of the labels.
+        """
+        fit, pool = fit or FitOptions(), pool or PoolOptions()
+        changes = dict(map(parse_change, fit.changes or ())) | pool.changes()
+        changes |= {"days": fit.days} if fit.days else {}
+        levels = {own_level(name, changes) for name in names} - {"post"}
+        if len(levels) > 1:
+            raise UsageError("Recipes for authors and for timelines have no examples in common.")
+        options = reading or ReadOptions(), labels or LabelOptions(), fit, pool, fold_count
+
+        def at(level: Level) -> list[Recipe]:
+            return [read_recipe(name, changes, level) for name in names or [_DEFAULTS[level]]]
+
+        if not (levels or fit.days or fit.moments):
+            with suppress(LabelsAreByAuthorError):
+                return cls._of(inputs, at("post"), *options)
+        return cls._of(inputs, at(levels.pop() if levels else "author"), *options)
+
+    @classmethod
+    def _of(
+        cls,
+        inputs: Sequence[str],
+        recipes: list[Recipe],
         reading: ReadOptions,
         labels: LabelOptions,
         fit: FitOptions,
-        fold_count: int | None = None,
-        pool: PoolOptions | None = None,
+        pool: PoolOptions,
+        fold_count: int | None,
     ) -> Self:
-        """This needs neither Ray nor the encoder."""
         levels = parse_levels(fit.levels) if fit.levels is not None else []
-        changes = dict(map(parse_change, fit.changes or ())) | (pool.changes() if pool else {})
-        recipes = [read_recipe(name, changes) for name in names or ["auto"]]
-        if len({(recipe.level, recipe.days) for recipe in recipes}) > 1:
-            raise UsageError(
-                "Recipes are compared on the same examples, so their levels must agree."
-            )
+        moments = _moments(fit.moments, recipes) if fit.moments else None
         for block in (block for recipe in recipes for block in recipe.all_blocks):
             block.check()
         plan = fit.folds or str(fold_count or recipes[0].folds)
@@ -75,14 +112,23 @@ class Setup:
         suited = [recipe.suited_to(labelled.examples) for recipe in recipes]
         notes += [note for _, own in suited for note in own]
         study = Study(Extracts(labelled.examples), levels, y, folds, fit.seed, fit.min_recall)
-        return cls([recipe for recipe, _ in suited], labelled, study, notes, fit.affect)
+        notes += moments_overlap(moments, labelled.examples)
+        recipes, timelines = [recipe for recipe, _ in suited], None
+        if pool.unlabeled and recipes[0].level != "post":
+            timelines, account = Timelines.read(labelled, recipes, pool)
+            labelled = replace(labelled, account=account)
+        to_self_train = pool if pool.unlabeled and not timelines else None
+        return cls(recipes, labelled, study, notes, fit.affect, to_self_train, timelines, moments)
 
     def fingerprint(self, recipe: Recipe, *others: object) -> str:
         """Equal for the same recipe on the same examples and folds, so that a run can resume."""
         study, affect = self.study, self.affect and self.affect.description.fingerprint
-        posts = study.examples.posts.select(["digest", "created_at", "metadata", "replies"])
+        posts = study.examples.posts.select(
+            ["digest", "created_at", "metadata", "replies", "label", "timeline"]
+        )
         facts = [to_toml(recipe), affect, study.levels, study.seed, study.min_recall, *others]
         facts += [study.y.tolist(), study.folds.fold.tolist(), posts.to_pylist()]
+        facts += [study.extracts.taught, self.moments and self.moments.fingerprint]
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
 
     def extracted(self, ray: ExitStack, workers: int = 1) -> Self:
@@ -100,8 +146,27 @@ class Setup:
         if "encoder" in reads.union(current[1].reads if current else ()):
             affect = labelled.sources.affect(self.affect_name)
             labelled = labelled.encoded(affect, ray)
-        study = replace(self.study, extracts=extract(labelled.examples, self.recipes))
+        examples, taught = labelled.examples, self.study.extracts.taught
+        if self.moments and affect:
+            if not fits(self.moments, affect):
+                raise UsageError("--moments was trained with another affect model than this run's.")
+            examples = with_moments(examples, self.moments.model)
+        if self.timelines and affect:
+            keep = labelled.sources.options.store
+            taught, encoded = self.timelines.teach(self.recipes, keep, affect, ray)
+            account = replace(labelled.account, encoded=labelled.account.encoded + encoded)
+            labelled = replace(labelled, account=account)
+        extracts = replace(extract(examples, all_views(self.recipes)), taught=taught)
+        study = replace(self.study, extracts=extracts)
         return replace(self, labelled=labelled, study=study, affect=affect)
+
+
+def _moments(location: str, recipes: list[Recipe]) -> Saved:
+    if not any(block.shape == "sequence" for recipe in recipes for block in recipe.all_blocks):
+        raise UsageError("--moments is for a recipe with a sequence block, such as author-bigru.")
+    if (saved := load_model(location)).model.recipe.level != "timeline":
+        raise UsageError(f"--moments takes a model of timelines, and {location} is none.")
+    return saved
 
 
 def _folds(plan: str, labelled: LabelledSet, y: Rows, groups: Rows, seed: int) -> Folds:

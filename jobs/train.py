@@ -7,8 +7,9 @@ from importlib.metadata import version
 
 import numpy as np
 
+from corpus.errors import UsageError
 from corpus.reading.options import ReadOptions
-from jobs.label_options import FitOptions, LabelOptions
+from jobs.label_options import FitOptions, LabelOptions, PoolOptions
 from jobs.labelled_set import Account
 from jobs.rival import beside_current
 from jobs.study import Setup
@@ -30,6 +31,7 @@ class Summary(Figures, Account):
     out: str
     model: str
     recipe: str
+    level: str
     levels: list[str]
     folds: int
     current: Rival | None
@@ -37,7 +39,7 @@ class Summary(Figures, Account):
     def __str__(self) -> str:
         return "\n".join(
             [
-                f"{self.recipe}, on held-out examples over {self.folds} folds:",
+                f"{self.recipe}, on held-out {self.level}s over {self.folds} folds:",
                 "",
                 *figure_lines(self),
                 "",
@@ -57,10 +59,13 @@ def train(
     labels: LabelOptions | None = None,
     fit: FitOptions | None = None,
     workers: int = 1,
+    unlabeled: list[str] | None = None,
 ) -> Summary:
     check_room(out)
-    options = reading or ReadOptions(), labels or LabelOptions(), fit or FitOptions()
-    setup = Setup.of(inputs, [recipe] if recipe else [], *options)
+    pool = PoolOptions(unlabeled)
+    setup = Setup.of(inputs, [recipe] if recipe else [], reading, labels, fit, pool)
+    if setup.pool:
+        raise UsageError("To learn labels for posts from --unlabeled, use harken self-train.")
     with ExitStack() as ray:
         setup = setup.extracted(ray, workers)
         return finish(setup, setup.recipes[0], out, workers)
@@ -91,7 +96,8 @@ def finish(setup: Setup, recipe: Recipe, out: str, workers: int, *notes: str) ->
 
 def assemble(setup: Setup, pipeline: Pipeline, validation: Validation) -> Model:
     english = mostly_english(setup.study.examples)
-    return Model(pipeline, setup.study.levels, validation.decision, english)
+    moments = setup.moments.model if setup.moments else None
+    return Model(pipeline, setup.study.levels, validation.decision, english, moments)
 
 
 def save(setup: Setup, model: Model, validation: Validation, out: str, *notes: str) -> Summary:
@@ -114,6 +120,7 @@ def save(setup: Setup, model: Model, validation: Validation, out: str, *notes: s
         affect.adapter if affect else None,
         record,
         Seen.of(study.examples),
+        setup.moments,
     )
     out = _write(saved, out, setup)
     return Summary(
@@ -122,6 +129,7 @@ def save(setup: Setup, model: Model, validation: Validation, out: str, *notes: s
         out=out,
         model=saved.fingerprint,
         recipe=recipe.name,
+        level=recipe.level,
         levels=study.levels,
         folds=record.folds,
         current=rival,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields
 from corpus.errors import UsageError
 from corpus.reading.options import ReadOptions
 from jobs import self_train, train
+from jobs.forecasting import forecasters
 from jobs.label_options import FitOptions, LabelOptions, PoolOptions
 from jobs.study import Setup
 from jobs.trials import Trials
@@ -58,14 +59,11 @@ def tune(
     pool: PoolOptions | None = None,
 ) -> Summary:
     check_room(out)
-    options = reading or ReadOptions(), labels or LabelOptions(), fit or FitOptions()
-    pool = pool or PoolOptions()
-    setup = Setup.of(inputs, [recipe] if recipe else [], *options, pool=pool)
+    setup = Setup.of(inputs, [recipe] if recipe else [], reading, labels, fit, pool)
     [base] = setup.recipes
-    space = _space(base, len(setup.study.levels), bool(pool.unlabeled))
+    space = _space(setup)
     with ExitStack() as ray:
-        sample = Unlabelled.read(setup, pool, ray, SAMPLE) if pool.unlabeled else None
-        whole = Unlabelled.read(setup, pool, ray) if pool.unlabeled else None
+        sample, whole = Unlabelled.read(setup, ray, SAMPLE), Unlabelled.read(setup, ray)
         setup = setup.extracted(ray, workers)
         from jobs.search import search
 
@@ -93,8 +91,9 @@ def tune(
     )
 
 
-def _space(recipe: Recipe, levels: int, with_pool: bool) -> Space:
+def _space(setup: Setup) -> Space:
     """Each value at an end of it must give a recipe that reads the same examples."""
+    [recipe], levels, with_pool = setup.recipes, len(setup.study.levels), bool(setup.pool)
     if with_pool and recipe.self_training.procedure == "paper":
         raise UsageError("The paper's procedure has no settings to search.")
     own = {p: v for p, v in recipe.search.items() if p.startswith("self_training.") == with_pool}
@@ -102,8 +101,10 @@ def _space(recipe: Recipe, levels: int, with_pool: bool) -> Space:
         raise UsageError(f"The recipe {recipe.name} has no [search] table, so there is no tuning.")
     for path, values in space.items():
         for each in (changed(recipe, {path: value}) for value in values.extremes):
-            if (each.level, each.days, each.folds) != (recipe.level, recipe.days, recipe.folds):
+            if (each.level, each.folds) != (recipe.level, recipe.folds):
                 raise UsageError(f"Trials share their examples and folds, so none can vary {path}.")
+            if setup.timelines and forecasters([each]).keys() != forecasters([recipe]).keys():
+                raise UsageError(f"Trials share the forecaster, so none can vary {path}.")
     return space
 
 

@@ -67,6 +67,7 @@ def card(model: Model, affect: Description | None, record: Record) -> str:
         "Labels": f"{recipe.level}s",
         "Levels, from the least urgent": ", ".join(model.levels),
         "Learned from": f"{record.figures.examples:,} examples in {record.groups:,} groups",
+        **({"Look-back": f"{recipe.days} days"} if recipe.days else {}),
         "Blocks": ", ".join(recipe.removable),
         "Affect model": f"{affect.embedding.model} ({affect.fingerprint})" if affect else "none",
         "Language": "English; others are labelled unsure" if model.english_only else "not checked",

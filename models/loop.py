@@ -2,10 +2,11 @@
 
 import math
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import torch
@@ -21,6 +22,11 @@ Rows = NDArray[np.intp]
 _PRECISIONS = {torch.float32: "no", torch.bfloat16: "bf16", torch.float16: "fp16"}
 _STATE = "state.pt"
 _WARM_UP = 0.06
+_OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "adamw": partial(torch.optim.AdamW, fused=True),
+    "adam": partial(torch.optim.Adam, fused=True),
+    "rmsprop": partial(torch.optim.RMSprop, alpha=0.9),
+}
 
 
 class Examples(Protocol):
@@ -55,6 +61,9 @@ class Schedule:
     patience: int = 2
     seed: int = 0
     checkpoint_steps: int = 200
+    optimizer: Literal["adamw", "adam", "rmsprop"] = "adamw"
+    fading: float | None = None
+    """Multiplies the rate after each epoch. Without it, the rate warms up and then falls to 0."""
 
 
 @dataclass(frozen=True)
@@ -67,13 +76,19 @@ class Fit:
     validation: Examples
     schedule: Schedule
 
-    @property
+    @cached_property
     def steps_per_epoch(self) -> int:
         return math.ceil(len(self.training.lengths) / self.schedule.batch_size)
 
     @property
     def steps(self) -> int:
         return self.steps_per_epoch * self.schedule.epochs
+
+    def rate(self, step: int) -> float:
+        if self.schedule.fading:
+            return self.schedule.rate * self.schedule.fading ** (step // self.steps_per_epoch)
+        done = (step + 0.5) / self.steps
+        return self.schedule.rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
 
     def run(self, context: Context) -> None:
         """Train on this worker, from the last checkpoint if any, and end on the best weights."""
@@ -96,7 +111,7 @@ class _Worker:
             cpu=not context.use_gpu, mixed_precision=_PRECISIONS[fastest_dtype(device)]
         )
         self.trained = {n: p for n, p in fit.network.named_parameters() if p.requires_grad}
-        optimizer = torch.optim.AdamW(self.trained.values(), fit.schedule.rate)
+        optimizer = _OPTIMIZERS[fit.schedule.optimizer](self.trained.values())
         self.network, self.optimizer = self.accelerator.prepare(fit.network, optimizer)
         self.step = 0
         self.scores: list[float] = []
@@ -129,9 +144,8 @@ class _Worker:
         mine = np.resize(rows, max(len(rows), workers))[rank::workers]
         # The rate and the dropout follow from the step alone, so a resumed run repeats them.
         torch.manual_seed(hash((self.fit.schedule.seed, self.step, rank)))
-        done = (self.step + 0.5) / self.fit.steps
         for group in self.optimizer.param_groups:
-            group["lr"] = self.fit.schedule.rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
+            group["lr"] = self.fit.rate(self.step)
         self.network.train()
         outputs = self._forward(self.fit.training, mine)
         targets = self.fit.training.targets[mine].to(outputs.device)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from featurize.examples import Rows
 from featurize.part import Matrix
 from models.decision import risk
+from models.timeline_metrics import METRICS, OverTimelines
 
 _SAMPLES = 1000
 _BINS = 10
@@ -59,10 +60,18 @@ class Figures:
     reliability: dict[str, Curve]
     """For each level, the mean probability and the true share in each bin."""
     recall_curve: Curve
+    timelines: dict[str, OverTimelines] | None = field(default=None, kw_only=True)
+    """At the level of timelines, each of the window and coverage metrics."""
 
     @classmethod
     def of(
-        cls, levels: Sequence[str], y: Rows, called: Rows, probabilities: Matrix, groups: Rows
+        cls,
+        levels: Sequence[str],
+        y: Rows,
+        called: Rows,
+        probabilities: Matrix,
+        groups: Rows,
+        timelines: Rows | None = None,
     ) -> Self:
         matrix, truth = confusion(y, called, len(levels)), np.eye(len(levels))[y]
         support, hits, scores = matrix.sum(axis=1), np.diag(matrix), _f1(matrix)
@@ -101,6 +110,9 @@ class Figures:
             recall_curve=[
                 (n / 100, float(np.interp(n * len(y) / 100, queue, found))) for n in range(101)
             ],
+            timelines=None
+            if timelines is None
+            else {name: OverTimelines.of(name, levels, y, called, timelines) for name in METRICS},
         )
 
 

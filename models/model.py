@@ -1,10 +1,16 @@
 """A trained model: examples in, and each one's probabilities, risk and label out."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from featurize.examples import Examples, Rows
+from corpus.schema import full_text
+from corpus.units import Input
+from featurize.examples import MOMENTS, Examples, Rows
 from featurize.extracts import Extracts
 from featurize.language import has_foreign_sentence, is_foreign
 from featurize.part import Matrix
@@ -14,6 +20,7 @@ from models.pipeline import Pipeline
 from models.recipe import Recipe
 
 _ENGLISH_SHARE, _ENGLISH_SAMPLE = 0.8, 500
+_POSTS_FOR_LANGUAGE = 20
 
 
 @dataclass(frozen=True)
@@ -35,10 +42,16 @@ class Model:
     decision: Decision
     english_only: bool
     """Whether it learned from English alone, and so cannot call other languages."""
+    moments: "Model | None" = None
+    """A model of timelines, whose probabilities for each post this one reads."""
 
     @property
     def recipe(self) -> Recipe:
         return self.pipeline.recipe
+
+    @property
+    def reads(self) -> set[Input]:
+        return self.recipe.reads | (self.moments.reads if self.moments else set())
 
     def probabilities(self, extracts: Extracts) -> Matrix:
         return self.decision.probabilities(self.pipeline.predict_log_proba(extracts))
@@ -47,17 +60,41 @@ class Model:
         probabilities, examples = self.probabilities(extracts), extracts.examples
         called = self.decision.call(probabilities)
         called = with_short_replies(called, self.recipe, examples, len(self.levels))
-        doubts = [block.alarms(extracts[block]) for block in self.recipe.all_blocks]
+        doubts = [view.block.alarms(extracts[view]) for view in self.recipe.views]
         doubted = np.any([*doubts, probabilities[:, 0] < self.recipe.unsure_below], axis=0)
-        labels = list(map(self._label, called, doubted, examples.texts()))
+        unsure = doubted & (called == 0)
+        if self.english_only:
+            unsure |= self._foreign(examples, called)
+        labels = [UNSURE if own else self.levels[c] for own, c in zip(unsure, called, strict=True)]
         return Prediction(probabilities, called, labels)
 
-    def _label(self, called: int, doubted: bool, text: str) -> str:
-        if self.english_only and is_foreign(text, surely=called > 0):
-            return UNSURE
-        if called == 0 and (doubted or (self.english_only and has_foreign_sentence(text))):
-            return UNSURE
-        return self.levels[called]
+    def _foreign(self, examples: Examples, called: Rows) -> Sequence[Any]:
+        if self.recipe.level != "author":
+            return [
+                is_foreign(text, surely=own > 0) or (own == 0 and has_foreign_sentence(text))
+                for text, own in zip(examples.texts(), called, strict=True)
+            ]
+        # Nearly everyone who posts much has some sentence that passes for another language.
+        start = np.maximum(examples.start, examples.stop - _POSTS_FOR_LANGUAGE)
+        latest = replace(examples, start=start)
+        return [
+            np.mean([is_foreign(full_text(*post), own > 0) for post in posts]) >= 0.5
+            for posts, own in zip(
+                map(zip, *map(latest.each, ("title", "text"))), called, strict=True
+            )
+        ]
+
+
+def with_moments(authors: Examples, moments: Model | None) -> Examples:
+    """With the column of what a model of timelines says of each of their posts."""
+    posts = authors.posts.select([name for name in authors.posts.column_names if name != MOMENTS])
+    if moments is None:
+        return replace(authors, posts=posts)
+    units = pc.binary_join_element_wise(posts["unit"], pc.fill_null(posts["timeline"], ""), "\0")
+    order = pc.sort_indices(units).to_numpy()
+    timelines = posts.drop_columns("unit").append_column("unit", units).take(order)
+    said = moments.probabilities(Extracts(Examples.of(timelines, "timeline")))[order.argsort()]
+    return replace(authors, posts=posts.append_column(MOMENTS, pa.array(list(said))))
 
 
 def mostly_english(examples: Examples) -> bool:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from featurize.examples import Rows
-from featurize.extracts import Extracts, side_by_side
+from featurize.extracts import Extracts, View, side_by_side
 from featurize.part import Matrix, Part
 from models.context import Context
 from models.estimators.base import Sample
@@ -29,7 +29,7 @@ class Pipeline:
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
         self.blocks, self.estimator = deepcopy(recipe.blocks), deepcopy(recipe.estimator)
-        self.members = {name: Pipeline(member) for name, member in recipe.members.items()}
+        self.members = {name: Pipeline(member) for name, member in recipe.whole_members.items()}
 
     def fit(
         self, extracts: Extracts, lesson: Lesson, seed: int, context: Context | None = None
@@ -38,17 +38,19 @@ class Pipeline:
         for member in self.members.values():
             member.fit(extracts, lesson, seed, context)
         if self.estimator:
-            for block in self.blocks.values():
-                block.fit(extracts[block][lesson.rows])
+            extracted = self._extracted(extracts, lesson.rows, self.recipe.moments_only)
+            for block, x in zip(self.blocks.values(), extracted, strict=True):
+                vars(block).update(extracts.taught.get(block.extraction, {}))
+                block.fit(x, lesson.y)
             weights = np.ones(len(lesson.y)) if lesson.weights is None else lesson.weights
-            sample = Sample(self._columns(extracts, lesson.rows), lesson.y, weights)
+            sample = Sample(self._columns(extracted), lesson.y, weights)
             self.estimator.fit(sample, seed, context or Context())
         return self
 
     def predict_log_proba(self, extracts: Extracts, rows: Rows | slice = slice(None)) -> Matrix:
         """Not yet calibrated."""
         if self.estimator:
-            return self.estimator.predict_log_proba(self._columns(extracts, rows))
+            return self.estimator.predict_log_proba(self._columns(self._extracted(extracts, rows)))
         logs = [member.predict_log_proba(extracts, rows) for member in self.members.values()]
         return vote(logs, [each.weight for each in self.recipe.members.values()], self.recipe.power)
 
@@ -61,5 +63,11 @@ class Pipeline:
         for name, member in self.members.items():
             yield from member.parts(f"{path}members.{name}.")
 
-    def _columns(self, extracts: Extracts, rows: Rows | slice) -> Matrix:
-        return side_by_side([b.transform(extracts[b][rows]) for b in self.blocks.values()])
+    def _extracted(
+        self, extracts: Extracts, rows: Rows | slice, moments: bool = False
+    ) -> list[Matrix]:
+        return [extracts[View(b, self.recipe.days, moments)][rows] for b in self.blocks.values()]
+
+    def _columns(self, extracted: list[Matrix]) -> Matrix:
+        pairs = zip(self.blocks.values(), extracted, strict=True)
+        return side_by_side([block.transform(x) for block, x in pairs])

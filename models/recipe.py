@@ -1,6 +1,6 @@
 """A recipe: a level, feature blocks and an estimator, or else a vote of other recipes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Annotated, Literal, Self
 
@@ -11,10 +11,10 @@ from corpus.units import Input, Level
 from featurize.blocks import AnyBlock
 from featurize.blocks.base import Block, OfText
 from featurize.blocks.ngrams import Ngrams
-from featurize.blocks.windows import Windows
 from featurize.examples import Examples, Text
-from models.estimators import AnyEstimator, Vote
-from models.estimators.windows import WindowNetwork
+from featurize.extracts import View
+from models.anomaly import Anomaly
+from models.estimators import AnyEstimator, Several
 from models.pseudo_labels import SelfTraining
 from models.search_space import Space
 
@@ -30,14 +30,16 @@ class Recipe(BaseModel):
     description: str = ""
     level: Level = "post"
     days: Annotated[int, Field(ge=1)] | None = None
-    """How far back from an author's last post to read."""
+    """How far back from an author's last post to read. It takes the place of the members' own."""
+    moments_only: bool = False
+    """Of an author who has posts labelled as switches or escalations, learn from those alone."""
     folds: Annotated[int, Field(ge=2)] = 5
     replies: Literal["none", "merge", "split", "first"] = "none"
     short_reply: Annotated[int, Field(ge=0)] = 0
     """A first reply of fewer words than this means the top level."""
     unsure_below: Annotated[float, Field(ge=0, le=1)] = 0.0
     """The lowest level is called only with at least this probability."""
-    features: dict[Name, AnyBlock] = {}
+    features: dict[Name, Annotated[AnyBlock | Anomaly, Field(discriminator="block")]] = {}
     estimator: AnyEstimator | None = None
     members: dict[Name, "Recipe"] = {}
     weight: Annotated[float, Field(gt=0)] = 1.0
@@ -54,17 +56,21 @@ class Recipe(BaseModel):
             raise ValueError(f"its level is {self.level}, and so must be that of every member")
         if any(member.short_reply or member.unsure_below for member in self.members.values()):
             raise ValueError("short_reply and unsure_below are for the whole vote, not a member")
-        if self.days and self.level != "author":
-            raise ValueError("days is for the level of authors")
+        if (self.days or self.moments_only) and self.level != "author":
+            raise ValueError("days and moments_only are for the level of authors")
+        for block in self.features.values():
+            if block.level not in (None, self.level):
+                raise ValueError(f"the block {block.block} is for the level {block.level}")
         if self.members and self.replies != "none":
             raise ValueError("replies is for each member to set")
         if self.estimator:
             parts = [part for _, part in self.estimator.walk("")]
-            by_window = {isinstance(p, WindowNetwork) for p in parts if not isinstance(p, Vote)}
-            by_window |= {isinstance(block, Windows) for block in self.features.values()}
+            shapes = {part.takes for part in parts if not isinstance(part, Several)}  # type: ignore[attr-defined]
+            shapes |= {block.shape for block in self.features.values()}
             alone = len(self.features) == 1 and not any(getattr(p, "resample", ()) for p in parts)
-            if True in by_window and (False in by_window or not alone):
-                raise ValueError("the windows block and estimator go together, and with no other")
+            for shape in shapes - {"columns"}:
+                if len(shapes) > 1 or not alone:
+                    raise ValueError(f"the {shape} block and its estimator go together, and alone")
         return self
 
     @property
@@ -81,6 +87,31 @@ class Recipe(BaseModel):
     @property
     def all_blocks(self) -> list[Block]:
         return [block for recipe in self._family() for block in recipe.blocks.values()]
+
+    @property
+    def views(self) -> list[View]:
+        """All that predicting extracts."""
+        own = [View(block, self.days) for block in self.blocks.values()]
+        return own + [view for member in self.whole_members.values() for view in member.views]
+
+    @property
+    def learned_views(self) -> list[View]:
+        """All that fitting extracts."""
+        own = [View(block, self.days, self.moments_only) for block in self.blocks.values()]
+        return own + [v for member in self.whole_members.values() for v in member.learned_views]
+
+    @property
+    def whole_members(self) -> dict[str, "Recipe"]:
+        """With the settings that they take from the vote."""
+        return {
+            name: member.model_copy(
+                update={
+                    "days": self.days or member.days,
+                    "moments_only": member.moments_only or self.moments_only,
+                }
+            )
+            for name, member in self.members.items()
+        }
 
     @property
     def reads(self) -> set[Input]:
@@ -153,3 +184,9 @@ class Recipe(BaseModel):
         yield self
         for member in self.members.values():
             yield from member._family()
+
+
+def all_views(recipes: Iterable[Recipe]) -> list[View]:
+    """All that fitting and predicting extract, each once."""
+    views = (view for recipe in recipes for view in (*recipe.views, *recipe.learned_views))
+    return list({view.extraction: view for view in views}.values())

@@ -11,6 +11,7 @@ import tomli_w
 from pydantic import ValidationError
 
 from corpus.errors import UsageError
+from corpus.units import Level
 from featurize.dictionary import empath, read_dictionary
 from models.recipe import Recipe
 
@@ -22,10 +23,19 @@ def shipped() -> list[str]:
     return sorted(path.stem for path in _SHIPPED.glob("*.toml"))
 
 
-def read_recipe(name: str, changes: Mapping[str, Any] | None = None) -> Recipe:
-    """The shipped recipe of this name or the one in this file, with settings changed by path."""
+def read_recipe(
+    name: str, changes: Mapping[str, Any] | None = None, level: Level = "post"
+) -> Recipe:
+    """The shipped recipe of this name or the one in this file, with settings changed by path.
+
+    One for posts is taken to `level`.
+    """
     tables = _changed(_tables(name, Path(), ()), changes or {})
-    return _validated(_with_dictionaries(tables))
+    return _validated(_with_dictionaries(_at_level(tables, level)))
+
+
+def own_level(name: str, changes: Mapping[str, Any]) -> Any:
+    return _changed(_tables(name, Path(), ()), changes).get("level", "post")
 
 
 def source(name: str) -> str:
@@ -154,6 +164,14 @@ def _holds(tables: Any, base: Any, path: str) -> bool:
 
 def _same_kind(base: Tables, over: Tables) -> bool:
     return all(over.get(key, base[key]) == base[key] for key in base.keys() & {"kind", "block"})
+
+
+def _at_level(tables: Tables, level: Level) -> Tables:
+    if tables.get("level", "post") == "post":
+        tables["level"] = level
+    for member in _inner(tables, "members").values():
+        _at_level(member, tables["level"])
+    return tables
 
 
 def _with_dictionaries(tables: Tables) -> Tables:

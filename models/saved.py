@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Self
 
+import numpy as np
 from pyarrow import fs
 from pydantic import BaseModel, Field, ValidationError
 from safetensors.numpy import load, save
@@ -15,6 +16,8 @@ from safetensors.numpy import load, save
 from corpus.errors import UsageError
 from corpus.locations import filesystem, read_file, replacing
 from featurize.description import Description
+from featurize.examples import Examples
+from featurize.part import Matrix
 from models.card import Record, card
 from models.decision import Decision
 from models.groups import Seen
@@ -26,7 +29,7 @@ FORMAT = 1
 STARTER = Path(__file__).with_name("starter")
 """The model that ships, for a store that is given none."""
 MANIFEST, CARD, TRIALS = "model.json", "README.md", "trials.csv"
-AUDIT = "self-training"
+AUDIT, _MOMENTS = "self-training", "moments-model"
 _TRAIL = {"pseudo-labels.csv", "rounds.csv", "rounds.html"}
 _RECIPE, _WEIGHTS, _ADAPTER = "recipe.toml", "weights.safetensors", "adapter.safetensors"
 _SEEN = "seen.safetensors"
@@ -44,10 +47,13 @@ class _Manifest(BaseModel):
     files: dict[_FileName, str]
     """Each one's SHA-256."""
     record: Record
+    moments: str | None = None
+    """The fingerprint of the model in the folder `moments-model`."""
 
     @property
     def fingerprint(self) -> str:
-        return hashlib.sha256(self.model_dump_json(exclude={"record"}).encode()).hexdigest()[:16]
+        own = self.model_dump_json(exclude={"record"} if self.moments else {"record", "moments"})
+        return hashlib.sha256(own.encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -58,27 +64,40 @@ class Saved:
     adapter: bytes | None
     record: Record
     seen: Seen | None
+    moments: "Saved | None" = None
 
     @property
     def fingerprint(self) -> str:
         """Equal for models that predict the same."""
         return self._manifest.fingerprint
 
+    def has_seen(self, examples: Examples) -> Matrix:
+        """Whether it learned from a text or from the author of each."""
+        known = np.zeros(len(examples), bool)
+        if self.seen:
+            known |= self.seen.has_text(examples) | self.seen.has_author(examples)
+        return known | self.moments.has_seen(examples) if self.moments else known
+
     def write(self, location: str) -> None:
         """The manifest goes last, so a folder that was left half written is never taken for one."""
         files = self._files | {CARD: card(self.model, self.affect, self.record).encode()}
         if self.seen:
             files[_SEEN] = save(vars(self.seen))
-        outdated = {_SEEN}
+        outdated, had_moments = {_SEEN}, False
         with suppress(UsageError):
-            outdated |= _read_manifest(location).files.keys()
-        for name, content in (
-            files | {MANIFEST: self._manifest.model_dump_json().encode()}
-        ).items():
+            before = _read_manifest(location)
+            outdated, had_moments = outdated | before.files.keys(), bool(before.moments)
+        for name, content in files.items():
             with replacing(f"{location}/{name}") as file:
                 file.write(content)
+        if self.moments:
+            self.moments.write(f"{location}/{_MOMENTS}")
+        with replacing(f"{location}/{MANIFEST}") as file:
+            file.write(self._manifest.model_dump_json().encode())
         for name in (outdated - files.keys()) & _names(location):
             filesystem(location).delete_file(name)
+        if had_moments and not self.moments and _MOMENTS in _names(location):
+            filesystem(location).delete_dir(_MOMENTS)
         # They tell of the model that was here. Labels that a person filled in beside them stay.
         for name in _TRAIL & _names(f"{location}/{AUDIT}"):
             filesystem(location).delete_file(f"{AUDIT}/{name}")
@@ -90,17 +109,24 @@ class Saved:
         for name, content in files.items():
             if hashlib.sha256(content).hexdigest() != manifest.files[name]:
                 raise UsageError(f"{location}/{name} is missing or was changed. Restore it.")
-        pipeline = Pipeline(from_toml(files.pop(_RECIPE).decode()))
+        moments = cls.read(f"{location}/{_MOMENTS}") if manifest.moments else None
+        if moments and moments.fingerprint != manifest.moments:
+            raise UsageError(f"{location}/{_MOMENTS} was changed. Restore it.")
+        as_read, pipeline = dict(files), Pipeline(from_toml(files.pop(_RECIPE).decode()))
         parts, adapter = dict(pipeline.parts()), files.pop(_ADAPTER, None)
         if manifest.versions != {path: part.version for path, part in parts.items()}:
             raise UsageError(f"{location} was made by a newer Harken. Upgrade Harken.")
         for name, value in (load(files.pop(_WEIGHTS)) | files).items():
             path, _, attribute = name.rpartition(".")
             setattr(parts[path], f"{attribute}_", value)
-        model = Model(pipeline, manifest.levels, manifest.decision, manifest.english_only)
+        inner = moments.model if moments else None
+        model = Model(pipeline, manifest.levels, manifest.decision, manifest.english_only, inner)
         seen = read_file(location, _SEEN)
         known = Seen(**load(seen)) if seen else None
-        return cls(model, manifest.affect, adapter, manifest.record, known)
+        saved = cls(model, manifest.affect, adapter, manifest.record, known, moments)
+        # Written out anew, its recipe would gain any later settings, and so another fingerprint.
+        vars(saved)["_files"] = as_read
+        return saved
 
     @cached_property
     def _files(self) -> dict[str, bytes]:
@@ -129,6 +155,7 @@ class Saved:
             versions={path: part.version for path, part in self.model.pipeline.parts()},
             files={name: hashlib.sha256(each).hexdigest() for name, each in self._files.items()},
             record=self.record,
+            moments=self.moments.fingerprint if self.moments else None,
         )
 
 

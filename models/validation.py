@@ -88,10 +88,11 @@ class Validation:
             probabilities[own] = decision.probabilities(logs[own])
             called[own] = decision.call(probabilities[own])
         called = with_short_replies(called, recipe, study.examples, len(study.levels))
+        timelines = study.examples.first if recipe.level == "timeline" else None
         return cls(
             Decision.fit(logs, y, study.min_recall),
             probabilities,
             called,
-            Figures.of(study.levels, y, called, probabilities, study.folds.groups),
+            Figures.of(study.levels, y, called, probabilities, study.folds.groups, timelines),
             [macro_f1(y[own], called[own]) for own in parts],
         )

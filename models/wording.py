@@ -20,6 +20,10 @@ def overview(figures: Figures) -> dict[str, str]:
         f"{flagged.false_positive_rate:.1%} of {lowest}",
         "Calibration": f"error {figures.calibration_error:.3f}, log loss {figures.log_loss:.3f}",
         "Queue": f"of {top}, {', '.join(found) or 'none in the first 10%'}",
+    } | {
+        name.replace("_", " of ").capitalize(): f"precision {own.precision:.3f}, recall "
+        f"{own.recall:.3f}, F1 {own.f1:.3f}"
+        for name, own in (figures.timelines or {}).items()
     }
 
 

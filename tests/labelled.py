@@ -36,6 +36,30 @@ def forum(count=90, seed=0, levels=tuple(PHRASES)):
     ]
 
 
+def authors(count=45, seed=0, levels=tuple(PHRASES)):
+    """Each has one to three posts of their level, and the label of that level."""
+    return [
+        post | {"id": f"{post['id']}-{n}", "author": f"own{post['id']}", "position": n}
+        for n in range(3)
+        for i, post in enumerate(forum(count, seed + n, levels))
+        if n <= i // len(levels) % 3
+        for post in [post | {"id": f"{seed}-{i}"}]
+    ]
+
+
+def timelines(count=24, seed=0):
+    """Each has six posts. A turn of mood is a switch, and a second low post an escalation."""
+    rng, posts = random.Random(seed), []
+    for author in range(count):
+        low = [False, *(rng.random() < 0.5 for _ in range(5))]
+        for n, (before, now) in enumerate(zip([False, *low], low, strict=False)):
+            post = {"id": f"{seed}-{author}-{n}", "author": f"writer{seed}-{author}"}
+            post["text"] = rng.choice(PHRASES["amber" if now else "green"])
+            post["created_at"] = f"2024-03-{n + 1:02}T10:00:00Z"
+            posts.append(post | {"label": "IS" if before != now else "IE" if now else "O"})
+    return posts
+
+
 def saved(folder, posts, name="posts.jsonl"):
     return str(write(folder / name, json_lines(posts)))
 

@@ -17,7 +17,7 @@ from corpus.store.database import Database
 from corpus.store.store import Store
 from corpus.store.tables import CHOICES
 from corpus.threads import REPLIES_READ, link_replies
-from corpus.units import UNIT, Input, Level, read_units
+from corpus.units import MOST_BACK, UNIT, WRITTEN, Input, Level, read_units
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,8 @@ def choose(store: Store, choices: list[Choice]) -> None:
     store.table("choices").extend(pa.Table.from_pylist([row | now for row in rows], CHOICES))
 
 
-def attach_predictions(db: Database, store: Store, choice: Choice) -> None:
-    """Make the table `predicted`: each post's key and `inputs`, and any prediction from those.
+def attach_predictions(db: Database, store: Store, choice: Choice, name: str = "predicted") -> None:
+    """Make a table of each post's key and `inputs`, and of any prediction from those.
 
     An author's prediction stands beside each of their posts. `db` must have the store attached.
     """
@@ -60,6 +60,8 @@ def attach_predictions(db: Database, store: Store, choice: Choice) -> None:
         parts += ["metadata::VARCHAR"]
     if "details" in choice.reads or choice.level != "post":
         parts += ["epoch_us(created_at)", "position"]
+    if choice.level == "author":
+        parts += ["timeline"]
     if "replies" in choice.reads:
         link_replies(db)
         parts += ["answers"]
@@ -70,15 +72,17 @@ def attach_predictions(db: Database, store: Store, choice: Choice) -> None:
             ) USING ({KEY_SQL})
         """
     # A sum of hashes stands for a whole unit, and needs neither an order nor room for a list.
-    whole = "sum(md5_number_lower(own)) OVER (PARTITION BY unit)"
-    inputs = {"post": "own", "author": whole, "timeline": f"concat(own, {whole})"}[choice.level]
+    over = "sum(md5_number_lower(own)) OVER (PARTITION BY unit {})"
+    past = over.format(f"ORDER BY written ROWS {MOST_BACK} PRECEDING")
+    inputs = {"post": "own", "author": over.format(""), "timeline": past}[choice.level]
     db.register("kept", store.dataset("predictions").filter(pc.field("model") == choice.model))
     db.execute(f"""
-        CREATE OR REPLACE TABLE predicted AS
+        CREATE OR REPLACE TABLE {name} AS
         SELECT * FROM (
-            SELECT {KEY_SQL}, md5(({inputs})::VARCHAR) AS inputs
+            SELECT {KEY_SQL}, {"NULL::VARCHAR AS" if choice.level == "post" else ""} unit,
+                md5(({inputs})::VARCHAR) AS inputs
             FROM (
-                SELECT {KEY_SQL}, {UNIT[choice.level]} AS unit,
+                SELECT {KEY_SQL}, {UNIT[choice.level]} AS unit, row({WRITTEN}) AS written,
                     concat_ws(chr(0), {", ".join(parts)}) AS own
                 FROM current {answers}
             )
@@ -91,12 +95,17 @@ def attach_predictions(db: Database, store: Store, choice: Choice) -> None:
 
 
 def stale(db: Database, store: Store, choice: Choice) -> tuple[int, Iterator[pa.Table]]:
-    """How many posts wait for this model, and those posts in whole units, with their `inputs`."""
+    """How many posts the units have that wait for this model, and those, with their `inputs`.
+
+    Of a timeline, only the posts marked `is_stale` wait.
+    """
     store.attach(db)
     attach_predictions(db, store, choice)
-    db.execute(
-        f"CREATE TABLE wanted AS SELECT {KEY_SQL}, inputs FROM predicted WHERE label IS NULL"
-    )
+    db.execute(f"""
+        CREATE TABLE wanted AS SELECT {KEY_SQL}, inputs, label IS NULL AS is_stale FROM predicted
+        WHERE is_stale OR unit IN (SELECT unit FROM predicted WHERE label IS NULL)
+    """)
     count = db.execute("SELECT count(*) FROM wanted").fetchall()[0][0]
-    columns = [*POST.names, "inputs", *(FEATURES.names if "encoder" in choice.reads else [])]
+    features = FEATURES.names if "encoder" in choice.reads else []
+    columns = [*POST.names, "inputs", "is_stale", *features]
     return count, read_units(db, choice.level, columns, "replies" in choice.reads)

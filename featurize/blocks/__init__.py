@@ -1,19 +1,20 @@
 """The feature blocks that a recipe can name."""
 
-from typing import Annotated
-
-from pydantic import Field
-
+from featurize.blocks.authors import Bandwidth, Syntax
 from featurize.blocks.encoded import Affect, Embedding, Length
 from featurize.blocks.lexicon import Lexicon
 from featurize.blocks.metadata import Markup, Metadata
 from featurize.blocks.ngrams import Ngrams
 from featurize.blocks.style import PartsOfSpeech, Style
+from featurize.blocks.timelines import Difference, Earlier, Sequence, Turns
 from featurize.blocks.vader import Vader
 from featurize.blocks.windows import Windows
 
-AnyBlock = Annotated[
+AnyBlock = (
     Affect
+    | Bandwidth
+    | Difference
+    | Earlier
     | Embedding
     | Length
     | Lexicon
@@ -21,8 +22,10 @@ AnyBlock = Annotated[
     | Metadata
     | Ngrams
     | PartsOfSpeech
+    | Sequence
     | Style
+    | Syntax
+    | Turns
     | Vader
-    | Windows,
-    Field(discriminator="block"),
-]
+    | Windows
+)

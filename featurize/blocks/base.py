@@ -11,9 +11,12 @@ from typing import Annotated, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from corpus.units import Input
+from corpus.units import Input, Level
 from featurize.examples import Examples, Text
 from featurize.part import Matrix, Part
+
+Shape = Literal["columns", "windows", "sequence"]
+"""What an example's row is. Each but the first has its estimator, which takes that block alone."""
 
 
 @dataclass(kw_only=True)
@@ -23,6 +26,9 @@ class Block(Part, ABC):
 
     after_extraction: ClassVar[set[str]] = {"weight", "scale"}
     """The settings that `extract` does not read."""
+    level: ClassVar[Level | None] = None
+    """The only one at which it has a meaning."""
+    shape: ClassVar[Shape] = "columns"
 
     @property
     def extraction(self) -> str:
@@ -93,3 +99,8 @@ class Dense(Block):
         filled = np.where(np.isnan(x), self.mean_, x).astype(np.float32)
         scaled = filled if self.scale == "none" else (filled - self.mean_) * self.factor_
         return scaled * np.float32(self.weight)
+
+
+def ragged(matrices: list[Matrix]) -> Matrix:
+    """Rows of different lengths, which can be picked as those of a matrix are."""
+    return np.fromiter(matrices, object, len(matrices))

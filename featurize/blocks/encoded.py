@@ -15,14 +15,14 @@ Pooling = Literal["mean", "max"]
 
 
 @dataclass(kw_only=True)
-class _Encoded(Dense):
+class Encoded(Dense):
     @property
     def reads(self) -> set[Input]:
         return {"encoder"}
 
 
 @dataclass(kw_only=True)
-class Embedding(_Encoded):
+class Embedding(Encoded):
     """The pooled embedding, at length 1."""
 
     block: Literal["embedding"] = "embedding"
@@ -34,18 +34,20 @@ class Embedding(_Encoded):
 
 
 @dataclass(kw_only=True)
-class Affect(_Encoded):
-    """The log-odds of the 35 pooled scores."""
+class Affect(Encoded):
+    """The 35 pooled scores."""
 
     block: Literal["affect"] = "affect"
     pooling: Pooling = "mean"
+    log_odds: bool = True
 
     def extract(self, examples: Examples) -> Matrix:
-        return log_odds(_pool(examples.features, examples.features.scores, self.pooling))
+        scores = _pool(examples.features, examples.features.scores, self.pooling)
+        return log_odds(scores) if self.log_odds else scores
 
 
 @dataclass(kw_only=True)
-class Length(_Encoded):
+class Length(Encoded):
     """The logarithm of the number of tokens."""
 
     block: Literal["length"] = "length"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
@@ -24,13 +25,18 @@ class Ngrams(OfText):
     shortest: _Size = 1
     longest: _Size = 1
     punctuation: bool = True
+    stop_words: bool = True
+    """Without them, a hashtag also loses its sign, as in the baseline of CLPsych 2021."""
+    stem: bool = False
     weighting: Literal["tfidf", "sublinear", "counts"] = "tfidf"
     """`sublinear` is TF-IDF on 1 + log(count)."""
     min_examples: Annotated[int, Field(ge=1)] = 1
     most: Annotated[int, Field(ge=1)] = 500_000
     """How many of the most widespread terms to keep."""
+    per_class: Annotated[int, Field(ge=1)] | None = None
+    """Of those, how many to keep for each level, by their weight in logistic regression."""
 
-    after_extraction: ClassVar = {"weight", "weighting", "min_examples", "most"}
+    after_extraction: ClassVar = {"weight", "weighting", "min_examples", "most", "per_class"}
 
     def __post_init__(self) -> None:
         if self.shortest > self.longest:
@@ -42,13 +48,21 @@ class Ngrams(OfText):
         hasher = FeatureHasher(2**31 - 1, input_type="string", dtype="f4", alternate_sign=False)
         return sparse.csr_matrix(hasher.transform(map(self._terms, examples.tokens(self.text))))
 
-    def fit(self, x: Matrix, y: object = None) -> Self:
+    def fit(self, x: Matrix, y: Matrix = None) -> Self:
         terms, holders = np.unique(x.indices, return_counts=True)
         widest = np.argsort(-holders, kind="stable")[: self.most]
         kept = np.sort(widest[holders[widest] >= self.min_examples])
         # No term has the last hash. It ends every search, and keeps the block from being empty.
         self.terms_ = np.r_[terms[kept], 2**31 - 1].astype(np.int32)
         self.idf_ = np.r_[np.log((1 + x.shape[0]) / (1 + holders[kept])) + 1, 0].astype(np.float32)
+        if self.per_class:
+            from sklearn.linear_model import LogisticRegression
+
+            model = LogisticRegression(class_weight="balanced", max_iter=300)
+            slopes = model.fit(self.transform(x), y).coef_
+            slopes = np.vstack([-slopes, slopes]) if len(slopes) == 1 else slopes
+            best = np.union1d(np.argsort(-slopes, kind="stable")[:, : self.per_class], len(kept))
+            self.terms_, self.idf_ = self.terms_[best], self.idf_[best]
         return self
 
     def transform(self, x: Matrix) -> Matrix:
@@ -66,6 +80,10 @@ class Ngrams(OfText):
 
     def _terms(self, tokens: list[str]) -> Iterator[str]:
         words = [t.lower() for t in tokens if self.punctuation or any(map(str.isalnum, t))]
+        if not self.stop_words:
+            words = [word.lstrip("#") or word for word in words if word not in _stop_words()]
+        if self.stem:
+            words = list(map(_stem, words))
         for n in range(self.shortest, self.longest + 1):
             if self.of == "words":
                 yield from map(" ".join, zip(*(words[i:] for i in range(n)), strict=False))
@@ -75,3 +93,17 @@ class Ngrams(OfText):
             else:
                 padded = (f" {word} " for word in words)
                 yield from (w[i : i + n] for w in padded for i in range(len(w) - n + 1))
+
+
+@cache
+def _stop_words() -> frozenset[str]:
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    return frozenset(ENGLISH_STOP_WORDS)
+
+
+@lru_cache(maxsize=100_000)
+def _stem(word: str) -> str:
+    import snowballstemmer
+
+    return str(snowballstemmer.stemmer("english").stemWord(word))

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from corpus.units import Input
-from featurize.blocks.base import Block
+from featurize.blocks.base import Block, Shape, ragged
 from featurize.blocks.encoded import log_odds
 from featurize.dictionary import category_counts, parse
 from featurize.examples import Examples
@@ -32,6 +32,7 @@ class Windows(Block):
     """A post with a phrase from one of this many first categories is never called the lowest."""
 
     after_extraction: ClassVar = {"weight", "alarming"}
+    shape: ClassVar[Shape] = "windows"
 
     def __post_init__(self) -> None:
         if self.alarming > self._categories:
@@ -48,7 +49,7 @@ class Windows(Block):
         if self.dictionary:
             counts = category_counts(self.dictionary, tokenize(examples.passages()))
         bounds = features.starts[1:]
-        return _ragged(list(map(self._rows, np.split(encoded, bounds), np.split(counts, bounds))))
+        return ragged(list(map(self._rows, np.split(encoded, bounds), np.split(counts, bounds))))
 
     def fit(self, x: Matrix, y: object = None) -> Self:
         rows = np.concatenate(x, dtype=np.float32)
@@ -64,7 +65,7 @@ class Windows(Block):
 
     def transform(self, x: Matrix) -> Matrix:
         factor = self.factor_ * np.float32(self.weight)
-        return _ragged([(windows - self.mean_) * factor for windows in x])
+        return ragged([(windows - self.mean_) * factor for windows in x])
 
     def alarms(self, x: Matrix) -> Matrix:
         first = x[0].shape[1] - self._categories - self.whole
@@ -79,7 +80,3 @@ class Windows(Block):
         if self.whole and len(rows) > 1:
             rows = np.vstack([rows, np.r_[encoded.mean(axis=0), np.log1p(counts.sum(axis=0)), 1]])
         return rows.astype(np.float16)
-
-
-def _ragged(matrices: list[Matrix]) -> Matrix:
-    return np.fromiter(matrices, object, len(matrices))

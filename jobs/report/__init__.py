@@ -16,6 +16,7 @@ from corpus.store.store import Store
 from jobs.model_choice import folder_of, load_model
 from jobs.pages import check_page, render
 from jobs.report import notices, queue, trends
+from jobs.report.authors import to_look_at
 from jobs.report.cards import cards
 
 WINDOW = timedelta(days=7)
@@ -27,11 +28,12 @@ class Summary:
     lanes: dict[str, int]
     """The posts that belong in each. Of the lowest level the page shows a sample."""
     shown: int
+    authors: int
     notices: list[str]
 
     def __str__(self) -> str:
         counts = ", ".join(f"{count:,} {lane}" for lane, count in self.lanes.items())
-        return "\n".join([f"Wrote {self.out}: {counts}.", *self.notices])
+        return "\n".join([f"Wrote {self.out}: {counts}; {self.authors:,} authors.", *self.notices])
 
 
 def report(
@@ -44,7 +46,8 @@ def report(
 ) -> Summary:
     check_page(out)
     store, now = Store.open(location), datetime.now(UTC)
-    if (choice := chosen(store).get("post")) is None:
+    models = chosen(store)
+    if (choice := models.get("post")) is None:
         raise UsageError(
             f"{location} has no model to rank its posts by. Give it one: "
             f"harken score --store {location} --model starter"
@@ -59,6 +62,11 @@ def report(
         posts = cards(db, model)
         runs = history(store)
         said = [*notices.stale(db, runs, now), *notices.cut(lanes), *notices.shifted(db, runs)]
+        authors, flagged = to_look_at(db, store, models, limit)
+        if flagged > len(authors):
+            said.append(
+                f"The page shows {limit:,} of {flagged:,} authors. For more, raise --limit."
+            )
         trends.measure(db)
         days, by_community = trends.by_day(db), trends.by_community(db)
     # It keeps one store's marks apart from another's in a browser, and does not reveal the key.
@@ -73,8 +81,11 @@ def report(
         model=choice,
         lanes=lanes,
         notices=said,
+        authors=authors,
+        by_author="author" in models,
+        tones={lane.name: lane.tone for lane in lanes},
         days=days,
         communities=by_community,
         data={"store": name, "written": now.timestamp(), "levels": choice.levels, "posts": posts},
     )
-    return Summary(out, {lane.name: lane.posts for lane in lanes}, len(posts), said)
+    return Summary(out, {lane.name: lane.posts for lane in lanes}, len(posts), flagged, said)

@@ -58,7 +58,8 @@ def gather(
                 AND coalesce(text_mark, {TEXT_MARK}) = {TEXT_MARK}
             GROUP BY ALL
         )
-        SELECT {KEY_SQL}, community, created_at, scored_at, scored_at >= $since AS recent, risk,
+        SELECT {KEY_SQL}, author, community, created_at, scored_at, risk,
+            scored_at >= $since AS recent,
             predicted.label, corrected, coalesce(corrected, predicted.label, $unsure) AS lane,
             coalesce(lower(handled) IN ('yes', 'true', 'y', 'x', '1'), false) AS handled,
             answered.id IS NOT NULL AS answered
@@ -76,11 +77,14 @@ def gather(
         )
 
 
+def urgent_levels(levels: list[str]) -> list[str]:
+    """The top level. In a set that goes beyond red, as to crisis, red is urgent too."""
+    return levels[levels.index("red") :] if "red" in levels[1:] else levels[-1:]
+
+
 def lanes(db: Database, levels: list[str], limit: int, today: date) -> list[Lane]:
     """From the most urgent. Also makes the table `wanted`, of the posts that the page shows."""
-    lowest, *middle, top = levels
-    # In a set that goes beyond red, as to crisis, red is urgent too.
-    urgent = levels[levels.index("red") :] if "red" in middle else [top]
+    lowest, urgent = levels[0], urgent_levels(levels)
     db.execute(
         "CREATE TABLE queue AS FROM facts "
         "WHERE NOT handled AND (recent OR NOT answered AND "

@@ -222,6 +222,16 @@ window.addEventListener("storage", () => {
   count();
 });
 one("#filters").addEventListener("input", filter);
+one(".authors").addEventListener("click", ({ target }) => {
+  if (!target.matches("button")) return;
+  one("#search").value = target.value;
+  filter();
+  one("#filters").scrollIntoView();
+});
+one("#all-authors")?.addEventListener("click", ({ target }) => {
+  all(".authors .card").forEach((card) => (card.hidden = false));
+  target.hidden = true;
+});
 one("#download").addEventListener("click", download);
 
 for (const post of data.posts) {

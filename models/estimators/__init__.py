@@ -1,27 +1,30 @@
 """The estimators that a recipe can name. Each imports its library only when it is used."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import Field
 
 from featurize.part import Matrix, Part
 from models.context import Context
 from models.estimators.base import Estimator, Sample
 from models.estimators.boosting import LightGBM, XGBoost
+from models.estimators.forest import Forest
+from models.estimators.gru import Gru
 from models.estimators.linear import Logistic, NaiveBayes, Svm
 from models.estimators.windows import WindowNetwork
 from models.voting import vote
 
-_Single = LightGBM | Logistic | NaiveBayes | Svm | WindowNetwork | XGBoost
+_Single = Forest | Gru | LightGBM | Logistic | NaiveBayes | Svm | WindowNetwork | XGBoost
 
 
 @dataclass(kw_only=True)
-class Vote(Estimator):
-    """The mean probabilities of several estimators, on the same features and resampling."""
+class Several(Estimator):
+    """Estimators on the same features and resampling."""
 
-    kind: Literal["vote"] = "vote"
     members: Annotated[
         dict[str, Annotated[_Single, Field(discriminator="kind")]], Field(min_length=1)
     ]
@@ -39,8 +42,53 @@ class Vote(Estimator):
         for member in self.members.values():
             member.fit(sample, seed, context)
 
+    def _logs(self, x: Matrix) -> list[Matrix]:
+        return [member.predict_log_proba(x) for member in self.members.values()]
+
+
+@dataclass(kw_only=True)
+class Vote(Several):
+    """The mean of the members' probabilities."""
+
+    kind: Literal["vote"] = "vote"
+
     def predict_log_proba(self, x: Matrix) -> Matrix:
-        return vote([member.predict_log_proba(x) for member in self.members.values()])
+        return vote(self._logs(x))
 
 
-AnyEstimator = Annotated[_Single | Vote, Field(discriminator="kind")]
+@dataclass(kw_only=True)
+class Stack(Several):
+    """Logistic regression on the members' probabilities for rows that they did not learn from."""
+
+    kind: Literal["stack"] = "stack"
+    folds: Annotated[int, Field(ge=2)] = 3
+    top: Logistic = field(default_factory=Logistic)
+
+    def walk(self, path: str) -> Iterator[tuple[str, Part]]:
+        yield from super().walk(path)
+        yield from self.top.walk(f"{path}.top")
+
+    def _learn(self, sample: Sample, seed: int, context: Context) -> None:
+        # Rows come in the order of their authors, so each level's are cut into runs.
+        fold = np.zeros(len(sample.y), int)
+        for level in range(sample.classes):
+            rows = np.flatnonzero(sample.y == level)
+            fold[rows] = np.arange(len(rows)) * self.folds // len(rows)
+        alone = np.bincount(sample.y)[sample.y] == 1
+        said = np.zeros((len(sample.y), len(self.members) * sample.classes))
+        for number in np.unique(fold):
+            inner = deepcopy(self)
+            Several._learn(inner, sample[np.flatnonzero((fold != number) | alone)], seed, context)
+            if not context.rank:
+                said[fold == number] = inner._said(sample.x[fold == number])
+        super()._learn(sample, seed, context)
+        self.top.fit(replace(sample, x=said), seed, context)
+
+    def predict_log_proba(self, x: Matrix) -> Matrix:
+        return self.top.predict_log_proba(self._said(x))
+
+    def _said(self, x: Matrix) -> Matrix:
+        return np.exp(np.hstack(self._logs(x)))
+
+
+AnyEstimator = Annotated[_Single | Stack | Vote, Field(discriminator="kind")]

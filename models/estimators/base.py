@@ -1,13 +1,15 @@
 """An estimator learns classes from columns. It owns resampling and the weights of its rows."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from featurize.blocks.base import Shape
 from featurize.examples import Rows
 from featurize.part import Matrix, Part
 from models.context import Context
@@ -16,6 +18,8 @@ from models.estimators.resampling import condensed, smote
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
+Dropout = Annotated[float, Field(ge=0, lt=1)]
+_HELD_OUT = 0.15
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,14 @@ class Sample:
     def __getitem__(self, rows: Rows | slice) -> Self:
         return type(self)(self.x[rows], self.y[rows], self.weights[rows])
 
+    def held_out(self, seed: int) -> tuple[Self, Self]:
+        """Rows to learn from, and some of each level that say when to stop."""
+        order, held = np.random.default_rng(seed).permutation(len(self.y)), np.zeros_like(self.y)
+        for level in range(self.classes):
+            rows = order[self.y[order] == level]
+            held[rows[: min(len(rows) - 1, math.ceil(_HELD_OUT * len(rows)))]] = 1
+        return self[np.flatnonzero(held == 0)], self[np.flatnonzero(held == held.max())]
+
 
 @dataclass(kw_only=True)
 class Estimator(Part, ABC):
@@ -41,6 +53,8 @@ class Estimator(Part, ABC):
     """At 1 every class weighs the same in all, and at 0 every row does."""
     class_weights: dict[Annotated[int, Field(ge=0)], Positive] = field(default_factory=dict)
     """A further factor for a level, by its place from 0."""
+
+    takes: ClassVar[Shape] = "columns"
 
     @property
     def parallel(self) -> bool:

@@ -2,19 +2,19 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 from scipy.special import log_expit
 
+from featurize.blocks.base import Shape
 from featurize.part import Matrix
 from models.context import Context
-from models.estimators.base import Count, Estimator, Positive, Sample
+from models.estimators.base import Count, Dropout, Estimator, Positive, Sample
 
 _BATCH = 64
 _FEWEST_STEPS = 150
-_Dropout = Annotated[float, Field(ge=0, lt=1)]
 
 
 @dataclass(kw_only=True)
@@ -32,8 +32,10 @@ class WindowNetwork(Estimator):
     epochs: Count = 6
     rate: Positive = 3e-3
     decay: Annotated[float, Field(ge=0)] = 0.1
-    dropout: _Dropout = 0.3
-    input_dropout: _Dropout = 0.2
+    dropout: Dropout = 0.3
+    input_dropout: Dropout = 0.2
+
+    takes: ClassVar[Shape] = "windows"
 
     def _learn(self, sample: Sample, seed: int, context: Context) -> None:
         import torch

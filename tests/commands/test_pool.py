@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 GB = 2**30
@@ -22,3 +24,19 @@ def test_the_pool_takes_gpus_or_else_every_core_that_memory_and_work_allow(
     pool = Size.of(resources, size // 1000, size, model_bytes=100 << 20)
     assert (pool.device, pool.actors, pool.threads) == expected
     assert pool.block_bytes * pool.actors < size
+
+
+def test_many_blocks_need_no_more_processes_than_a_few(ray):
+    from jobs.pool import Size, through_actors
+
+    def blocks():
+        return ((number, os.getpid()) for number in range(60))
+
+    def start(size):
+        return lambda block: (*block, os.getpid())
+
+    numbers, readers, actors = zip(
+        *through_actors(start, blocks, Size("cpu", 2, 1, 1)), strict=True
+    )
+    assert sorted(numbers) == list(range(60))
+    assert len(set(readers)) == 1 and len(set(actors)) <= 2

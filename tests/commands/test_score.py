@@ -60,7 +60,7 @@ def test_a_run_that_is_overtaken_plans_again_and_doubles_nothing(ray, tmp_path, 
 
 
 def test_a_failure_in_an_actor_quotes_no_post(ray, tmp_path):
-    from jobs.pool import score_posts
+    from jobs.encoding import score_posts
 
     class Faulty:
         def to(self, device):

@@ -17,7 +17,7 @@ from models.saved import Saved, check_room
 from models.search_space import for_levels
 from models.validation import Validation
 from tests.helpers import write
-from tests.labelled import encoded, forum, setup
+from tests.labelled import authors, encoded, forum, setup, timelines
 
 NO_TAGGER = [] if find_spec("en_core_web_sm") else ["features.pos=false"]
 
@@ -30,14 +30,32 @@ def trained(study, recipe):
     return Saved(Model(pipeline, study.levels, validation.decision, True), None, None, record, None)
 
 
+def posts_for(name, levels):
+    level = read_recipe(name).level
+    if level != "timeline":
+        return (forum if level == "post" else authors)(90, levels=levels)
+    merged = {"IS": "IS", "IE": "IE" if len(levels) == 3 else "O", "O": "O"}
+    return [post | {"label": merged[post["label"]]} for post in timelines()]
+
+
+QUICKER = ["features.anomaly.epochs=2"]
+CHANGES = {
+    "ideation-svm": NO_TAGGER,
+    "moments-lr": QUICKER,
+    "moments-xgb": [*QUICKER, "estimator.trees=20"],
+    "moments-stack": [*QUICKER, "estimator.members.xgboost.trees=10"],
+}
+# Lengths and pronouns tell less of these phrases, and a plain sum cannot see every turn.
+FLOORS = {"author-syntax": 0.6, "moments-lr": 0.6}
+
+
 @pytest.mark.parametrize("levels", [("green", "amber", "red"), ("green", "red")])
 @pytest.mark.parametrize("name", shipped())
 def test_it_learns_repeats_and_survives_saving(tmp_path, model, name, levels):
-    changes = NO_TAGGER if name == "ideation-svm" else []
-    found = setup(tmp_path, forum(levels=levels), name, folds="2", changes=changes)
+    found = setup(tmp_path, posts_for(name, levels), name, folds="2", changes=CHANGES.get(name))
     study, recipe = encoded(found.study, model), found.recipes[0]
     saved = trained(study, recipe)
-    assert saved.record.figures.macro_f1 > 0.8
+    assert saved.record.figures.macro_f1 > FLOORS.get(name, 0.8)
     assert trained(study, recipe).fingerprint == saved.fingerprint
     saved.write(str(tmp_path / "model"))
     loaded = Saved.read(str(tmp_path / "model"))
@@ -122,6 +140,7 @@ def test_a_users_ensemble_holds_its_dictionary(tmp_path):
         ('base = "tfidf"\nestimator.c = -1', "greater than 0"),
         ('base = "tfidf"\nfeatures.words = false', "either features and an estimator"),
         ('base = "tfidf"\nestimator.kind = "windows"', "go together"),
+        ('base = "tfidf"\nfeatures.turn.block = "turns"', "is for the level timeline"),
         ('base = "own.toml"', "built on itself"),
         ('base = "tfdif"', "no recipe tfdif"),
         ("[features", "not TOML"),

@@ -22,7 +22,7 @@ def ready(folder, pool_posts, **settings):
     changes = {f"self_training.{name}": v for name, v in ({"per_round": 90} | settings).items()}
     recipe = changed(found.recipes[0], changes | {"features.words.min_examples": 1})
     others = Extracts(setup(folder, pool_posts).study.examples)
-    [block] = recipe.all_blocks
+    [block] = recipe.views
     found.study.extracts[block]
     parts = np.array_split(np.arange(len(pool_posts)), 3)
     pool = Pool([PoolBlock(rows, {block.extraction: others[block][rows]}) for rows in parts])

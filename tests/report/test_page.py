@@ -7,7 +7,7 @@ from jobs.label_options import LabelOptions
 from jobs.report import report
 from jobs.score import score
 from jobs.train import train
-from tests.labelled import fit_here, forum
+from tests.labelled import PHRASES, fit_here, forum, saved
 from tests.report.conftest import HOSTILE
 
 
@@ -133,3 +133,26 @@ def test_a_phone_needs_no_sideways_scrolling_and_an_old_page_says_so(page, store
     assert "This page is stale" in page.inner_text("#notices")
     page.mouse.wheel(0, 1500)
     assert page.locator("nav .amber").bounding_box()["y"] >= 0
+
+
+def test_an_author_whose_mood_drops_is_listed_with_a_chart_and_no_other(page, store, tmp_path):
+    calm, low = PHRASES["green"] * 3, [*PHRASES["amber"], *PHRASES["red"]]
+    writing = {"<i>falls</i>": calm + low, "steady": calm + calm, "rises": low + calm}
+    posts = [
+        {"id": f"{name}{n}", "author": name, "text": text, "position": n}
+        for name, texts in writing.items()
+        for n, text in enumerate(texts)
+    ]
+    score([saved(tmp_path, posts)], store)
+    assert report(store, str(tmp_path / "page.html")).authors == 1
+    page.goto((tmp_path / "page.html").as_uri())
+    [card] = page.locator(".authors .card").all()
+    assert card.locator("h3").inner_text() == "<i>falls</i>"
+    assert "Risk is rising · Mood has dropped" in card.inner_text()
+    heights = [float(dot.get_attribute("cy")) for dot in card.locator("circle").all()]
+    assert len(heights) == 15 and max(heights[:9]) < min(heights[9:])
+    assert card.locator(".moment").count() >= 1
+    card.get_by_role("button").click()
+    assert all("falls" in about for about in page.locator("article .about").all_inner_texts())
+    later = datetime.now(UTC)
+    assert report(store, str(tmp_path / "page.html"), since=later).authors == 0

@@ -1,0 +1,51 @@
+"""Blocks that sum up an author's posts."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from featurize.blocks.base import Dense
+from featurize.blocks.encoded import Encoded
+from featurize.examples import Examples
+from featurize.part import Matrix
+
+_PRONOUNS = (
+    "i me my mine myself im i'm i've i'd i'll",
+    "we us our ours ourselves we're we've we'd we'll",
+    "you u your yours yourself you're you've you'd you'll",
+    "yourselves y'all",
+    "he him his himself he's he'd he'll she her hers herself she's she'd she'll it its itself it's",
+    "they them their theirs themselves they're they've they'd they'll",
+)
+_SENTENCE = re.compile(r"\w[^.!?\n]*")
+
+
+@dataclass(kw_only=True)
+class Syntax(Dense):
+    """A post's mean words, sentences, and pronouns by person and number (Morales et al. 2021)."""
+
+    block: Literal["syntax"] = "syntax"
+
+    def extract(self, examples: Examples) -> Matrix:
+        totals = np.array(list(map(_counts, examples.texts(), examples.tokens())))
+        return (totals / examples.sizes[:, None]).astype(np.float32)
+
+
+@dataclass(kw_only=True)
+class Bandwidth(Encoded):
+    """Each affect score's highest less its lowest, over the posts (Bayram and Benhiba 2022)."""
+
+    block: Literal["bandwidth"] = "bandwidth"
+
+    def extract(self, examples: Examples) -> Matrix:
+        scores, starts = examples.post_scores, examples.bounds[:-1]
+        return np.maximum.reduceat(scores, starts) - np.minimum.reduceat(scores, starts)
+
+
+def _counts(text: str, tokens: list[str]) -> list[int]:
+    words = Counter(token.lower() for token in tokens if any(map(str.isalnum, token)))
+    pronouns = (sum(words[word] for word in each.split()) for each in _PRONOUNS)
+    return [words.total(), len(_SENTENCE.findall(text)), *pronouns]

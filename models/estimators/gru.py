@@ -1,0 +1,120 @@
+"""A bidirectional GRU that gives each of an author's timelines a level."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+import numpy as np
+from scipy.special import log_softmax, logsumexp
+
+from featurize.blocks.base import Shape, ragged
+from featurize.examples import Rows
+from featurize.part import Matrix
+from models.context import Context
+from models.decision import risk
+from models.estimators.base import Count, Dropout, Estimator, Positive, Sample
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+# Training keeps every step's state, so it takes a longer timeline in stretches.
+_STRETCH = 256
+
+
+@dataclass(kw_only=True)
+class Gru(Estimator):
+    """Each timeline learns its author's label. It reads the `sequence` block."""
+
+    kind: Literal["gru"] = "gru"
+    combine: Literal["highest", "mean", "vote"] = "highest"
+    hidden: Count = 64
+    dense: Count = 50
+    dropout: Dropout = 0.1
+    epochs: Count = 30
+    rate: Positive = 1e-3
+    batch_size: Count = 16
+    patience: Count = 3
+
+    takes: ClassVar[Shape] = "sequence"
+
+    def _learn(self, sample: Sample, seed: int, context: Context) -> None:
+        import torch
+
+        from models.loop import Fit, Schedule
+        from models.objectives import CrossEntropy
+        from models.recurrent import Reader, weights_of
+
+        torch.manual_seed(seed)
+        self.sizes_ = np.array([sample.x[0].shape[1] - 1, sample.classes])
+        learned, checked = (_Timelines.of(part, sample.classes) for part in sample.held_out(seed))
+        schedule = Schedule(
+            self.epochs,
+            self.rate,
+            self.batch_size,
+            self.patience,
+            seed,
+            optimizer="rmsprop",
+            fading=1,
+        )
+        fit = Fit(Reader(*self._sizes), CrossEntropy(), learned, checked, schedule)
+        fit.run(Context())
+        self.safetensors_ = weights_of(fit.network)
+
+    def predict_log_proba(self, x: Matrix) -> Matrix:
+        from models.recurrent import Reader, restored
+
+        network = restored(self.safetensors_, Reader, *self._sizes)
+        logits = ([network(*_padded([own]))[0].numpy() for own in _parted(each)] for each in x)
+        return np.array([self._combined(log_softmax(np.array(e, float), axis=1)) for e in logits])
+
+    @property
+    def _sizes(self) -> tuple[int, int, int, float, int]:
+        return int(self.sizes_[0]), self.hidden, self.dense, self.dropout, int(self.sizes_[1])
+
+    def _combined(self, logs: Matrix) -> Matrix:
+        called = logs.argmax(axis=1)
+        if self.combine == "highest":
+            return logs[np.lexsort((risk(np.exp(logs)), called))[-1]]
+        if self.combine == "vote":  # Of two levels with as many votes, the higher wins.
+            votes = np.bincount(called)
+            logs = logs[called == np.flatnonzero(votes == votes.max())[-1]]
+        return logsumexp(logs, axis=0) - np.log(len(logs))
+
+
+@dataclass(frozen=True)
+class _Timelines:
+    values: Matrix
+    lengths: list[int]
+    targets: "Tensor"
+
+    @classmethod
+    def of(cls, sample: Sample, classes: int) -> "_Timelines":
+        from models.objectives import weighted_levels
+
+        own = [
+            [t[n : n + _STRETCH] for t in _parted(posts) for n in range(0, len(t), _STRETCH)]
+            for posts in sample.x
+        ]
+        counts = np.array(list(map(len, own)))
+        # An author counts once, however many timelines they have.
+        each = Sample(
+            ragged([stretch for stretches in own for stretch in stretches]),
+            sample.y.repeat(counts),
+            (sample.weights / counts).repeat(counts),
+        )
+        return cls(each.x, list(map(len, each.x)), weighted_levels(each, classes))
+
+    def inputs(self, rows: Rows) -> tuple["Tensor", ...]:
+        return _padded(self.values[rows])
+
+
+def _parted(posts: Matrix) -> list[Matrix]:
+    order = posts[:, 0].argsort(kind="stable")
+    return np.split(posts[order, 1:], np.flatnonzero(np.diff(posts[order, 0])) + 1)
+
+
+def _padded(timelines: Sequence[Matrix]) -> tuple["Tensor", "Tensor"]:
+    import torch
+
+    padded = torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, timelines)), batch_first=True)
+    return padded, torch.tensor(list(map(len, timelines)))
