@@ -18,10 +18,11 @@ from jobs.cluster import connected
 from jobs.label_options import FitOptions, LabelOptions, PoolOptions
 from jobs.study import Setup
 from jobs.unlabelled import Unlabelled
+from models.fitter import Fitter
 from models.folds import Folds
 from models.metrics import macro_f1
 from models.recipe import Recipe
-from models.self_training import Fitter, self_train
+from models.self_training import self_train
 from models.unlabelled import Pool, PoolBlock
 from models.validation import Study, Validation
 

@@ -22,13 +22,18 @@ UNIT: dict[Level, str] = {
 """In SQL. It is null for a post that joins no unit."""
 MOST_BACK = 50
 """How many earlier posts a model of timelines may read."""
-_ROWS = 512
+ROWS = 512
 # Without times, positions count within each of an author's timelines.
 WRITTEN = f"created_at, length(timeline), timeline, {IN_ORDER}, kind, digest"
 
 
 def read_units(
-    db: Database, level: Level, columns: Sequence[str], with_replies: bool, in_order: bool = False
+    db: Database,
+    level: Level,
+    columns: Sequence[str],
+    with_replies: bool,
+    in_order: bool = False,
+    rows: int = ROWS,
 ) -> Iterator[pa.Table]:
     """The posts of `current` that the table `wanted` has the keys of, with their `unit`.
 
@@ -54,13 +59,13 @@ def read_units(
         {f"ORDER BY unit, {WRITTEN}" if in_order or level != "post" else ""}
     """
     held: list[pa.Table] = []
-    for batch in db.sql(query).to_arrow_reader(_ROWS):
-        rows, units = pa.table(batch), batch["unit"]
+    for batch in db.sql(query).to_arrow_reader(rows):
+        posts, units = pa.table(batch), batch["unit"]
         # The last unit may go on in the next batch.
-        whole = rows.num_rows if level == "post" else pc.index(units, units[-1]).as_py()
+        whole = posts.num_rows if level == "post" else pc.index(units, units[-1]).as_py()
         if whole:
-            yield pa.concat_tables([*held, rows[:whole]])
+            yield pa.concat_tables([*held, posts[:whole]])
             held = []
-        held.append(rows[whole:])
+        held.append(posts[whole:])
     if any(map(len, held)):
         yield pa.concat_tables(held)

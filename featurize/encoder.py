@@ -1,6 +1,7 @@
 """Run a BERT- or RoBERTa-family network over texts, in batches sorted by length."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -14,18 +15,25 @@ from featurize.checkpoints import Checkpoint
 from featurize.cleaning import Cleaning
 
 # Padded tokens in a batch. A CPU is fastest while a batch's states fit in its cache.
-_TOKEN_BUDGET = {"cpu": 1024, "cuda": 65536}
+TOKEN_BUDGET = {"cpu": 1024, "cuda": 65536}
 
 
 class Tokenizer:
     """Cleans texts and turns them into ids. Nothing is ever truncated."""
 
-    def __init__(self, checkpoint: Checkpoint, cleaning: Cleaning) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, cleaning: Cleaning, normalised: bool = False
+    ) -> None:
+        """`normalised` turns on BERTweet's own normaliser. Other tokenizers have none."""
         try:
             config = AutoConfig.from_pretrained(checkpoint.folder, trust_remote_code=False)
+            positions: int = config.max_position_embeddings
             # A post that spells out "[SEP]" or "</s>" is text, not an instruction to the model.
             self._tokenizer = AutoTokenizer.from_pretrained(
-                checkpoint.folder, split_special_tokens=True, trust_remote_code=False
+                checkpoint.folder,
+                split_special_tokens=True,
+                normalization=normalised,
+                trust_remote_code=False,
             )
         except Exception as error:  # Each kind of damage raises a class of its own.
             raise UsageError(f"Cannot load the model {checkpoint.name}: {error}") from error
@@ -33,8 +41,10 @@ class Tokenizer:
             raise UsageError(f"The model {checkpoint.name} has no tokenizer files. Add them.")
         self._cleaning = cleaning
         self.padding: int = self._tokenizer.pad_token_id
+        self.masking: int = self._tokenizer.mask_token_id
+        self.size = len(self._tokenizer)
         # Many tokenizers state no limit. RoBERTa's family spends two positions on its padding.
-        self.limit: int = config.max_position_embeddings - (0 if config.model_type == "bert" else 2)
+        self.limit = positions - (0 if config.model_type == "bert" else 2)
 
     def __call__(self, texts: Sequence[str]) -> list[list[int]]:
         """Each text's ids, with the opening and closing tokens."""
@@ -46,6 +56,9 @@ class Tokenizer:
             verbose=False,
         )["input_ids"]
         return ids
+
+    def save(self, folder: Path) -> None:
+        self._tokenizer.save_pretrained(folder)
 
 
 class Encoder:
@@ -70,7 +83,7 @@ class Encoder:
 
     def __call__(self, ids: Sequence[Sequence[int]]) -> NDArray[np.float32]:
         """The network's row for each of one or more texts, in the order given."""
-        batches = list(by_length([len(each) for each in ids], _TOKEN_BUDGET[self.device.type]))
+        batches = list(by_length([len(each) for each in ids], TOKEN_BUDGET[self.device.type]))
         narrow = torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
         outputs = []
         with torch.inference_mode(), narrow:
@@ -88,12 +101,18 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if has.get("amx_bf16") or has.get("avx512_bf16") else torch.float32
 
 
-def by_length(lengths: Sequence[int], budget: int) -> Iterator[NDArray[np.intp]]:
-    """Row numbers in batches, longest first, each within `budget` tokens once padded."""
+def by_length(
+    lengths: Sequence[int], budget: int, least_filled: float = 0
+) -> Iterator[NDArray[np.intp]]:
+    """Row numbers in batches, longest first, each within `budget` tokens once padded.
+
+    No row is shorter than that share of its batch's longest.
+    """
     order = np.argsort(-np.asarray(lengths), kind="stable")
-    start = 0
+    start, rising = 0, -np.asarray(lengths)[order]
     while start < len(order):
-        size = max(1, budget // lengths[order[start]])
+        alike = int(rising.searchsorted(rising[start] * least_filled, "right")) - start
+        size = max(1, min(alike, budget // lengths[order[start]]))
         yield order[start : start + size]
         start += size
 

@@ -37,7 +37,7 @@ class Extracts:
     examples: Examples
     known: dict[str, Matrix] = field(default_factory=dict)
     taught: dict[str, Learned] = field(default_factory=dict)
-    """What blocks have learned from other, unlabelled posts, by their `extraction`."""
+    """What parts start from, by their `source`: backbones, and forecasters of other timelines."""
 
     @classmethod
     def of_rows(cls, known: dict[str, Matrix]) -> Self:

@@ -22,9 +22,11 @@ class Embedder(nn.Module):
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
         self.model = _load(AutoModel, checkpoint)
+        if hasattr(self.model, "pooler"):  # Nothing reads it, and where it is missing it is random.
+            self.model.register_module("pooler", None)
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
-        return _mean(self.model(ids, mask).last_hidden_state, mask)
+        return _mean(self.model(input_ids=ids, attention_mask=mask).last_hidden_state, mask)
 
 
 class Classifier(nn.Module):

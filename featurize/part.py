@@ -23,6 +23,11 @@ class Part:
     version: ClassVar[int] = 1
     """Rises when the same settings and learned values would give other numbers."""
 
+    @property
+    def source(self) -> str | None:
+        """For a part that can start from what was learned elsewhere, a name for that."""
+        return None
+
     def learned(self) -> Learned:
         return {name: value for name, value in vars(self).items() if name.endswith("_")}
 

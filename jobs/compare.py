@@ -18,7 +18,7 @@ from jobs.study import Setup
 from jobs.unlabelled import SAMPLE, Unlabelled
 from models.metrics import Figures
 from models.recipe import Recipe
-from models.wording import columns, figure_lines, with_interval
+from models.wording import columns, figure_lines, over_folds, with_interval
 
 _FOLDS = 10
 
@@ -54,7 +54,7 @@ class Summary(Account):
             [t.name, t.against, f"{t.difference:+.3f}", f"{t.p_value:.3f}"] for t in self.tests
         ]
         return [
-            [["Recipe", f"Macro-F1 over {self.folds} folds"], *results],
+            [["Recipe", f"Macro-F1 {over_folds(self.folds)}"], *results],
             *([[["Recipe", "Against", "Difference", "Wilcoxon p"], *tests]] if tests else []),
         ]
 
@@ -73,6 +73,7 @@ def compare(
     ablate: bool = False,
     out: str | None = None,
     pool: PoolOptions | None = None,
+    workers: int = 1,
 ) -> Summary:
     check_page(out)
     setup = Setup.of(inputs, names, reading, labels, fit, pool, _FOLDS)
@@ -84,14 +85,18 @@ def compare(
     pairs = [*combinations(whole, 2), *((a, b) for a, own in ablations.items() for b in own)]
     with ExitStack() as ray:
         sample = Unlabelled.read(setup, ray, SAMPLE)
-        setup = replace(setup, recipes=list(recipes.values())).extracted(ray)
+        setup = replace(setup, recipes=list(recipes.values())).extracted(ray, workers)
         from jobs.fitting import validate
 
-        validations = dict(zip(recipes, validate(setup.study, setup.recipes), strict=True))
+        validations = dict(
+            zip(recipes, validate(setup.study, setup.recipes, setup.means), strict=True)
+        )
         if sample:
             setup = sample.sampled_into(replace(setup, recipes=list(whole.values())), ray)
             taught = {name: f"{name} self-trained" for name in whole}
-            validations |= zip(taught.values(), validate(setup.study, setup.recipes), strict=True)
+            validations |= zip(
+                taught.values(), validate(setup.study, setup.recipes, setup.means), strict=True
+            )
             pairs += taught.items()
             whole |= {taught[name]: recipe for name, recipe in whole.items()}
     results = {
@@ -124,5 +129,5 @@ def _test(result: Result, against: Result) -> Test:
 
 
 def _too_few(setup: Setup) -> list[str]:
-    few = len(setup.study.folds) < 6
+    few = len(np.unique(setup.study.folds.parts)) < 6
     return ["with fewer than 6 folds, no Wilcoxon test can give a p under 0.05"] if few else []

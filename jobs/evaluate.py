@@ -14,12 +14,11 @@ from jobs.label_options import LabelOptions
 from jobs.labelled_set import Account, LabelledSet, Sources
 from jobs.model_choice import load_model, moments_overlap, refuse_misfit
 from jobs.pages import check_page
-from jobs.predict import POSTS_WORTH_RAY
+from jobs.predict import is_worth_ray
 from models.groups import Seen
 from models.levels import UNSURE, refuse_others
 from models.metrics import Figures
-from models.model import with_moments
-from models.recipe import Recipe
+from models.model import Model, Prediction, with_moments
 from models.wording import figure_lines
 
 
@@ -58,7 +57,7 @@ def evaluate(
         if saved.affect:
             labelled = labelled.encoded(AffectChoice(saved.affect, saved.adapter), ray)
         examples = with_moments(labelled.examples, model.moments)
-        said = model.predict(_extracts(examples, recipe, ray))
+        said = _predicted(model, examples, ray)
     texts, authors, notes = _overlap(saved.seen, examples)
     notes += moments_overlap(saved.moments, examples)
     if absent := {name: None for block in recipe.all_blocks for name in block.absent(examples)}:
@@ -85,13 +84,14 @@ def evaluate(
     return summary
 
 
-def _extracts(examples: Examples, recipe: Recipe, ray: ExitStack) -> Extracts:
-    if examples.sizes.sum() < POSTS_WORTH_RAY:
-        return Extracts(examples)
+def _predicted(model: Model, examples: Examples, ray: ExitStack) -> Prediction:
+    if not is_worth_ray(model, examples.sizes.sum()):
+        return model.predict(Extracts(examples))
     ray.enter_context(connected())
     from jobs.fitting import extract
+    from jobs.ray_fitter import predicted
 
-    return extract(examples, recipe.views)
+    return predicted(model, extract(examples, model.recipe.views))
 
 
 def _overlap(seen: Seen | None, examples: Examples) -> tuple[int | None, int | None, list[str]]:

@@ -1,4 +1,4 @@
-"""Fit a recipe on Ray Train's workers. Boosters share the rows; all else is the first worker's."""
+"""Fit a recipe on Ray Train's workers. Boosters and transformers share the rows among them."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -19,17 +19,30 @@ from models.recipe import Recipe
 
 @dataclass(frozen=True)
 class _Job:
-    recipe: Recipe
+    pipelines: list[Pipeline]
     extracts: Extracts
     lesson: Lesson
     seed: int
-    threads: int
 
 
-def fit(recipe: Recipe, extracts: Extracts, lesson: Lesson, seed: int, workers: int) -> Pipeline:
-    workers = min(workers, len(lesson.y)) if recipe.parallel else 1
+def fit(recipe: Recipe, extracts: Extracts, lesson: Lesson, seed: int, means: Context) -> Pipeline:
+    """Each transformer has a run of its own, from which it can resume. All else shares one."""
+    pipeline = Pipeline(recipe)
+    if quick := [leaf for leaf in pipeline.leaves() if not leaf.recipe.transformers]:
+        fitted = _fit_quick(_Job(quick, extracts, lesson, seed), means.workers)
+        for leaf, own in zip(quick, fitted, strict=True):
+            vars(leaf).update(vars(own))
+    for leaf in pipeline.leaves():
+        if leaf.recipe.transformers:
+            leaf.fit(extracts, lesson, seed, means)
+    return pipeline
+
+
+def _fit_quick(job: _Job, workers: int) -> list[Pipeline]:
+    parallel = any(each.recipe.parallel for each in job.pipelines)
+    workers = min(workers, len(job.lesson.y)) if parallel else 1
     # The number of threads changes the last digits of other estimators, but not of a booster.
-    threads = cores_each(workers) if recipe.parallel else 1
+    threads = cores_each(workers) if parallel else 1
     backend = None
     if workers > 1:
         from jobs.booster_backend import BoosterConfig
@@ -38,24 +51,27 @@ def fit(recipe: Recipe, extracts: Extracts, lesson: Lesson, seed: int, workers: 
     with scratch() as folder, progress("Fitting", "steps"):
         trainer = DataParallelTrainer(
             _work,
-            train_loop_config={"job": ray.put(_Job(recipe, extracts, lesson, seed, threads))},
+            train_loop_config={"job": ray.put(job), "threads": threads},
             backend_config=backend,
             scaling_config=ray.train.ScalingConfig(
                 num_workers=workers, resources_per_worker={"CPU": threads}
             ),
             run_config=ray.train.RunConfig(storage_path=str(folder)),
         )
-        pipeline: Pipeline = run(trainer).return_value
-    return pipeline
+        pipelines: list[Pipeline] = run(trainer).return_value
+    return pipelines
 
 
-def _work(config: dict[str, Any]) -> Pipeline | None:
+def _work(config: dict[str, Any]) -> list[Pipeline] | None:
     job: _Job = ray.get(config["job"])
     own, network = ray.train.get_context(), {}
     if own.get_world_size() > 1:
         from ray.train.lightgbm import get_network_params
 
         network = get_network_params()
-    context = Context(own.get_world_rank(), own.get_world_size(), job.threads, lightgbm=network)
-    pipeline = guarded(Pipeline(job.recipe).fit, job.extracts, job.lesson, job.seed, context)
-    return None if context.rank else pipeline
+    context = Context(
+        own.get_world_rank(), own.get_world_size(), config["threads"], lightgbm=network
+    )
+    for pipeline in job.pipelines:
+        guarded(pipeline.fit, job.extracts, job.lesson, job.seed, context)
+    return None if context.rank else job.pipelines

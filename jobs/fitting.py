@@ -1,13 +1,14 @@
-"""Extraction and folds, as plain Ray tasks."""
+"""Extraction and folds, in Ray tasks."""
 
 from collections.abc import Sequence
-from itertools import product
 
 import numpy as np
 
 from featurize.examples import Examples
 from featurize.extracts import Extracts, View, one_below_another
 from featurize.part import Matrix
+from jobs.means import Means
+from jobs.ray_fitter import RayFitter
 from jobs.tasks import map_tasks
 from jobs.terminal import progress
 from models.recipe import Recipe
@@ -28,17 +29,20 @@ def extract(examples: Examples, views: Sequence[View]) -> Extracts:
     return Extracts(examples, {view.extraction: x for view, x in zip(views, whole, strict=True)})
 
 
-def validate(study: Study, recipes: Sequence[Recipe]) -> list[Validation]:
-    """Every recipe on the same folds."""
-    count, folds = len(study.folds), []
-    with progress("Validating", "folds", count * len(recipes)) as show:
-        for fold in map_tasks(_run_fold, study, product(recipes, range(count))):
-            folds.append(fold)
-            show(len(folds))
-    return [
-        Validation.of(study, recipe, folds[place * count : (place + 1) * count])
-        for place, recipe in enumerate(recipes)
-    ]
+def validate(study: Study, recipes: Sequence[Recipe], means: Means) -> list[Validation]:
+    """Every recipe on the same folds. A slow one's take all the workers, one after another."""
+    numbers, found = range(len(study.folds)), dict[int, list[Matrix]]()
+    quick = [(p, n) for p, each in enumerate(recipes) if not each.transformers for n in numbers]
+    with progress("Validating", "folds", len(quick)) as show:
+        folds = map_tasks(_run_fold, study, ((recipes[place], n) for place, n in quick))
+        for done, ((place, _), fold) in enumerate(zip(quick, folds, strict=True), 1):
+            found.setdefault(place, []).append(fold)
+            show(done)
+    for place, recipe in enumerate(recipes):
+        if recipe.transformers:
+            fitter = RayFitter(recipe, study.seed, means)
+            found[place] = [study.run_fold(recipe, number, fitter) for number in numbers]
+    return [Validation.of(study, recipe, found[place]) for place, recipe in enumerate(recipes)]
 
 
 def _extract(shared: tuple[Examples, Sequence[View]], rows: slice) -> list[Matrix]:

@@ -18,7 +18,6 @@ from jobs.cached_features import with_features
 from jobs.label_options import PoolOptions
 from jobs.labelled_set import Account, LabelledSet
 from jobs.pool_input import PoolInput
-from jobs.terminal import progress
 from models.anomaly import Anomaly
 from models.recipe import Recipe
 
@@ -41,7 +40,7 @@ class Timelines:
                 "the forecaster of an anomaly block, such as that of moments-lr."
             )
         with ExitStack() as stack:
-            pool = PoolInput.read(labelled.sources, options, stack)
+            pool = PoolInput.beside(labelled.sources, options, stack)
             paths = pool.arrival.posts.path, pool.excluded
             posts = sample_timelines(*paths, labelled.examples.posts, pool.stores, MOST_POSTS)
             note = f"the forecaster learned from {len(posts):,} posts of unlabelled timelines"
@@ -64,12 +63,12 @@ class Timelines:
         learned: dict[str, Learned] = {}
         for key, block in forecasters(recipes).items():
             fit = block.forecasting(block.extract(Examples.of(posts, "timeline")))
-            with scratch() as folder, progress("Forecasting", "steps", fit.steps) as show:
-                torch_training.train(fit, folder / "run", None, show)
+            with scratch() as folder:
+                torch_training.train(fit, f"{folder}/run", None)
             learned[key] = {"safetensors_": weights_of(fit.network)}
         return learned, encoded
 
 
 def forecasters(recipes: Sequence[Recipe]) -> dict[str, Anomaly]:
     blocks = (block for recipe in recipes for block in recipe.all_blocks)
-    return {block.extraction: block for block in blocks if isinstance(block, Anomaly)}
+    return {block.source: block for block in blocks if isinstance(block, Anomaly)}

@@ -17,7 +17,7 @@ _OUT_OF_REACH = [
     "reports and exports written earlier, and the marks that a browser keeps for a report",
     "what others quote of these posts, and the id by which a reply names its parent",
     "files of labels, and the inputs that were read",
-    "the vocabularies and records of models trained on these posts, even those the store keeps",
+    "what models learned from these posts, even the models that the store keeps",
     "backups, and old versions that a bucket keeps",
 ]
 _PSEUDONYM = re.compile("u[0-9a-f]{20}")

@@ -30,7 +30,13 @@ class FitOptions:
     ] = None
     folds: Annotated[
         str | None,
-        Option(metavar="N|COLUMN|loo", help="How many folds, the column that gives them, or loo."),
+        Option(metavar="N|COLUMN|loo|holdout", help="How many folds, or the column of them."),
+    ] = None
+    backbone: Annotated[
+        str | None, Option(metavar="NAME", help="A Hub name or a folder, for every transformer.")
+    ] = None
+    checkpoints: Annotated[
+        str | None, Option(metavar="DIR", help="Keeps transformers' fits for later runs to reuse.")
     ] = None
     days: Annotated[
         int | None, Option(min=1, help="How far back from an author's last post to read.")
@@ -51,6 +57,14 @@ class FitOptions:
         Option(metavar="default|paper|FILE", help="The affect model. By default, the store's."),
     ] = None
     seed: Annotated[int, Option(min=0, max=2**31 - 1)] = 0
+
+    def settings(self) -> dict[str, object]:
+        """Of the recipe, by their paths."""
+        from models.recipe_file import parse_change
+
+        own = {"days": self.days, "transformer.backbone": self.backbone}
+        given = {path: value for path, value in own.items() if value}
+        return dict(map(parse_change, self.changes or ())) | given
 
 
 Unlabeled = Annotated[

@@ -1,5 +1,6 @@
 """Give a store's posts the predictions that they lack, from cached features."""
 
+import pickle
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -8,13 +9,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from corpus.scratch import scratch
 from corpus.store.appender import Appender
-from corpus.store.database import database
-from corpus.store.predictions import Choice, stale
+from corpus.store.database import Database, database
+from corpus.store.predictions import Choice, find_stale, stale_units
 from corpus.store.store import Store
 from corpus.store.tables import PREDICTIONS
+from jobs.block_file import BlockFile
 from jobs.cluster import connected
 from jobs.model_choice import folder_of, load_model
+from jobs.slow_models import ROWS, WORTH_A_POOL, through_model
 from jobs.terminal import progress
 
 if TYPE_CHECKING:
@@ -27,20 +31,33 @@ POSTS_WORTH_RAY = 5000
 def predict(store: Store, choice: Choice, ray: ExitStack, commit_seconds: float) -> int:
     """How many predictions were made."""
     with database() as db:
-        count, units = stale(db, store, choice)
-        if not count:
+        if not (count := find_stale(db, store, choice)):
             return 0
-        work = partial(_predictions, choice.model)
         model = load_model(folder_of(store, choice)).model
-        results: Iterator[tuple[int, pa.Table]] = map(partial(work, model), units)
-        if count >= POSTS_WORTH_RAY:
-            ray.enter_context(connected())
-            from jobs.tasks import map_tasks
-
-            results = map_tasks(work, model, units)
+        results = _results(db, choice, model, count, ray)
         appender = Appender(store.table("predictions").extend, commit_seconds)
         appender.drain(_shown(results, count))
     return appender.rows
+
+
+def is_worth_ray(model: "Model", posts: int) -> bool:
+    return posts >= (WORTH_A_POOL if model.recipe.transformers else POSTS_WORTH_RAY)
+
+
+def _results(
+    db: Database, choice: Choice, model: "Model", count: int, ray: ExitStack
+) -> Iterator[tuple[int, pa.Table]]:
+    work = partial(_predictions, choice.model)
+    if not is_worth_ray(model, count):
+        return map(partial(work, model), stale_units(db, choice))
+    ray.enter_context(connected())
+    from jobs.tasks import map_tasks
+
+    if not model.recipe.transformers:
+        return map_tasks(work, model, stale_units(db, choice))
+    pickles = map(pickle.dumps, stale_units(db, choice, ROWS))
+    blocks = BlockFile.written(ray.enter_context(scratch()) / "posts", pickles)
+    return through_model(partial(work, model), blocks, model.pipeline)
 
 
 def _shown(results: Iterator[tuple[int, pa.Table]], count: int) -> Iterator[pa.Table]:

@@ -14,7 +14,9 @@ _FEWEST = 10
 
 
 def beside_current(setup: Setup, called: Rows) -> tuple[Rival | None, list[str]]:
-    """`called` are the new model's calls, each from folds that did not hold the example."""
+    """`called` are the new model's calls for the tested examples."""
+    from jobs.ray_fitter import predicted
+
     study, recipe = setup.study, setup.recipes[0]
     if (found := setup.labelled.sources.current(recipe.level)) is None:
         return None, []
@@ -24,15 +26,16 @@ def beside_current(setup: Setup, called: Rows) -> tuple[Rival | None, list[str]]
         return None, ["the store's model has other levels, so the two cannot be compared"]
     if not fits(saved, setup.affect):
         return None, ["the store's model reads other features, so the two cannot be compared"]
-    if len(rows := np.flatnonzero(~saved.has_seen(examples))) < _FEWEST:
+    fresh = ~saved.has_seen(examples[study.folds.tested])
+    if len(rows := study.folds.tested[fresh]) < _FEWEST:
         return None, [
             "the store's model has learned from nearly all of these posts or their authors, so "
             "the two cannot be compared; keep it until there are labels that it has not seen"
         ]
     # In the store's model's terms, since the labels may lack one of its levels.
     places = np.array(list(map(model.levels.index, study.levels)))
-    y, new = places[study.y[rows]], places[called[rows]]
-    old = model.predict(Extracts(with_moments(examples[rows], model.moments))).called
+    y, new = places[study.y[rows]], places[called[fresh]]
+    old = predicted(model, Extracts(with_moments(examples[rows], model.moments))).called
     samples = resampled(y, [new, old], study.folds.groups[rows])
     low, high = np.quantile(samples[:, 0] - samples[:, 1], [0.025, 0.975])
     top = y == places[-1]

@@ -1,4 +1,4 @@
-"""Search a recipe's space with Ray Tune and Optuna. A trial runs fold by fold, until stopped."""
+"""Search a recipe's space with Ray Tune and Optuna. A weak trial is stopped early."""
 
 import os
 from collections.abc import Callable
@@ -16,6 +16,8 @@ from corpus.scratch import scratch
 from jobs.tasks import guarded, unwrapped
 from jobs.terminal import progress
 from jobs.trials import Trial, Trials
+from models.context import Context
+from models.fitter import Fitter
 from models.recipe import Recipe
 from models.recipe_file import changed
 from models.search_space import Choices, Range, Space, Value
@@ -28,6 +30,7 @@ _QUIET = {
 }
 # With more at once, Optuna would learn from too few finished trials.
 _MOST_AT_ONCE = 8
+_MOST_EPOCHS = 10_000
 
 
 def search(
@@ -44,19 +47,21 @@ def search(
         # The same seed would draw the finished trials again.
         sampler=optuna.samplers.TPESampler(seed=study.seed + len(trials.rows), n_startup_trials=6),
     )
-    for trial in trials.rows:
-        searcher.add_evaluated_point(trial.settings, trial.macro_f1)
-    folds = len(study.folds)
+    for row in trials.rows:
+        searcher.add_evaluated_point(row.settings, row.macro_f1)
+    folds, trial = len(study.folds), tune.with_parameters(_trial, study=study, recipe=recipe)
+    if recipe.transformers and ray.cluster_resources().get("GPU"):
+        trial = tune.with_resources(trial, {"cpu": 1, "gpu": 1})
+    # A step is a fold or, with a holdout, an epoch.
+    first, last = max(1, round(folds / 3)), folds if folds > 1 else _MOST_EPOCHS
     with scratch() as folder, progress("Tuning", "trials", total) as show:
         results = tune.Tuner(
-            tune.with_parameters(_trial, study=study, recipe=recipe),
+            trial,
             tune_config=tune.TuneConfig(
                 metric="macro_f1",
                 mode="max",
                 search_alg=searcher,
-                scheduler=ASHAScheduler(
-                    "folds", max_t=folds, grace_period=max(1, round(folds / 3)), reduction_factor=2
-                ),
+                scheduler=ASHAScheduler(max_t=last, grace_period=first, reduction_factor=2),
                 num_samples=total - len(trials.rows),
                 max_concurrent_trials=min(_MOST_AT_ONCE, int(ray.cluster_resources()["CPU"])),
                 reuse_actors=True,
@@ -85,9 +90,16 @@ def _distribution(values: Range | Choices) -> distributions.BaseDistribution:
 
 def _trial(settings: dict[str, Value], study: Study, recipe: Recipe) -> None:
     own, folds = changed(recipe, settings), []
+    kind = _ByEpoch if len(study.folds) == 1 else Context
+    fitter = Fitter(own, study.seed, kind(use_gpu=bool(ray.get_gpu_ids())))
     for number in range(len(study.folds)):
-        folds.append(guarded(study.run_fold, own, number))
+        folds.append(guarded(study.run_fold, own, number, fitter))
         tune.report({"macro_f1": guarded(study.rough_score, own, folds), "folds": len(folds)})
+
+
+class _ByEpoch(Context):
+    def scored(self, best: float) -> None:
+        tune.report({"macro_f1": best, "folds": 0})
 
 
 class _Keeper(tune.Callback):

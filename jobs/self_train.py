@@ -11,12 +11,14 @@ from corpus.locations import absolute, filesystem
 from corpus.reading.options import ReadOptions
 from jobs import audit, train
 from jobs.label_options import FitOptions, LabelOptions, PoolOptions
+from jobs.model_choice import fits, load_model
 from jobs.round_journal import JOURNAL, Journal
 from jobs.study import Setup
+from jobs.teacher import PICKS, teachers_picks, with_teacher
 from jobs.unlabelled import Unlabelled
 from models import self_training
 from models.recipe import Recipe
-from models.saved import AUDIT, check_room
+from models.saved import AUDIT, Saved, check_room
 from models.wording import columns
 
 _POOL = "unfinished-pool-"
@@ -56,18 +58,23 @@ def self_train(
     fit: FitOptions | None = None,
     workers: int = 1,
     to_label: int = 100,
+    teacher: str | None = None,
 ) -> Summary:
     if not pool.unlabeled:
         raise UsageError("Name the pool to learn from with --unlabeled INPUT.")
     check_room(out)
     setup = Setup.of(inputs, [recipe] if recipe else [], reading, labels, fit, pool)
+    if saved := load_model(teacher) if teacher else None:
+        setup = with_teacher(setup, saved)
     with ExitStack() as stack:
         if (unlabelled := Unlabelled.read(setup, stack)) is None:
             raise UsageError(
                 "Self-training takes a recipe for posts. Use harken train --unlabeled."
             )
-        setup = setup.extracted(stack, workers)
-        return finish(setup, setup.recipes[0], unlabelled, out, workers, stack, to_label)
+        setup = setup.extracted(stack, workers, out)
+        if saved and not fits(saved, setup.affect):
+            raise UsageError("--teacher was trained with another affect model than this run's.")
+        return finish(setup, setup.recipes[0], unlabelled, out, stack, to_label, teacher=saved)
 
 
 def finish(
@@ -75,21 +82,24 @@ def finish(
     recipe: Recipe,
     unlabelled: Unlabelled,
     out: str,
-    workers: int,
     ray: ExitStack,
     to_label: int = 100,
     notes: tuple[str, ...] = (),
+    teacher: Saved | None = None,
 ) -> Summary:
-    from jobs.ray_rounds import RayFitter, StreamedPool
+    from jobs.ray_fitter import RayFitter
+    from jobs.streamed_pool import StreamedPool
 
     folder = f"{out.rstrip('/')}/{AUDIT}"
     affect = setup.affect.description.fingerprint if setup.affect else ""
     setup, files = unlabelled.extracted(setup, f"{folder}/{_POOL}{affect}", ray)
     study, pool = setup.study, StreamedPool(files)
-    run = setup.fingerprint(recipe, unlabelled.fingerprint, workers)
+    others = unlabelled.fingerprint, setup.means.workers, teacher and teacher.fingerprint
+    run = setup.fingerprint(recipe, *others)
+    taught = teachers_picks(setup, teacher, pool, folder, run) if teacher else None
     journal = Journal(folder, run, len(study.folds))
-    earlier, fitter = journal.read(), RayFitter(recipe, study.seed, workers)
-    outcome = self_training.self_train(study, pool, fitter, earlier, journal.write)
+    earlier, fitter = journal.read(), RayFitter(recipe, study.seed, setup.means)
+    outcome = self_training.self_train(study, pool, fitter, earlier, journal.write, taught)
     said, count = _in_words(outcome), len(outcome.rounds[outcome.kept].picks[-1])
     if outcome.kept:
         notes += (
@@ -97,7 +107,7 @@ def finish(
             "the figures flatter it a little",
         )
     model = train.assemble(setup, outcome.pipeline, outcome.validation)
-    trained = train.save(setup, model, outcome.validation, out, *notes)
+    trained = train.save(setup, model, outcome.validation, study.lesson().rows, out, *notes)
     work, folder = folder, f"{trained.out.rstrip('/')}/{AUDIT}"
     audit.write_audit(folder, outcome, study.levels, unlabelled.eligible, said)
     if to_label and unlabelled.posts:
@@ -131,3 +141,5 @@ def _tidy(folder: str) -> None:
     for info in files.get_file_info(fs.FileSelector("")):
         if info.base_name.startswith(_POOL):
             files.delete_dir(info.path)
+        elif info.base_name.startswith(PICKS):
+            files.delete_file(info.path)

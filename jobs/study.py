@@ -1,14 +1,16 @@
 """Set recipes and labelled examples up for cross-validation. All that can be refused is, first."""
 
 import hashlib
+import zlib
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from corpus.errors import UsageError
 from corpus.labelled import LabelsAreByAuthorError
 from corpus.reading.options import ReadOptions
+from corpus.scratch import scratch
 from corpus.units import Level
 from featurize.examples import Rows
 from featurize.extracts import Extracts
@@ -17,16 +19,17 @@ from jobs.cluster import connected
 from jobs.forecasting import Timelines
 from jobs.label_options import FitOptions, LabelOptions, PoolOptions
 from jobs.labelled_set import LabelledSet, Sources
+from jobs.means import Means
 from jobs.model_choice import fits, load_model, moments_overlap
 from models.folds import Folds, check_classes
 from models.levels import order, parse_levels, refuse_others
 from models.model import with_moments
 from models.recipe import Recipe, all_views
-from models.recipe_file import own_level, parse_change, read_recipe, to_toml
-from models.saved import Saved
+from models.recipe_file import own_level, read_recipe, to_toml
+from models.saved import UNFINISHED, Saved
 from models.validation import Study
 
-_LEAVE_ONE_OUT = "loo"
+_LEAVE_ONE_OUT, _HOLDOUT = "loo", "holdout"
 _DEFAULTS = {"post": "auto", "author": "author-auto"}
 
 
@@ -37,13 +40,14 @@ class Setup:
     study: Study
     notes: list[str]
     """Unlike those on the reading, they name no file, so a model's card can hold them."""
-    affect_name: str | None
+    fit: FitOptions
     pool: PoolOptions | None
     """What to self-train on."""
     timelines: Timelines | None
     """What forecasters learn from."""
     moments: Saved | None
     affect: AffectChoice | None = None
+    means: Means = field(default_factory=Means)
 
     @classmethod
     def of(
@@ -61,8 +65,7 @@ class Setup:
         A recipe for posts is taken to the level of the other recipes, or of the labels.
         """
         fit, pool = fit or FitOptions(), pool or PoolOptions()
-        changes = dict(map(parse_change, fit.changes or ())) | pool.changes()
-        changes |= {"days": fit.days} if fit.days else {}
+        changes = fit.settings() | pool.changes()
         levels = {own_level(name, changes) for name in names} - {"post"}
         if len(levels) > 1:
             raise UsageError("Recipes for authors and for timelines have no examples in common.")
@@ -91,8 +94,15 @@ class Setup:
         moments = _moments(fit.moments, recipes) if fit.moments else None
         for block in (block for recipe in recipes for block in recipe.all_blocks):
             block.check()
-        plan = fit.folds or str(fold_count or recipes[0].folds)
-        column = [] if plan.isdecimal() or plan == _LEAVE_ONE_OUT else [plan]
+        transformers = {each.source: each for recipe in recipes for each in recipe.transformers}
+        if not transformers and any(path.startswith("transformer.") for path in fit.settings()):
+            raise UsageError(
+                "--backbone and transformer.* are for a recipe with a transformer, such as "
+                "finetune. The encoder of other recipes is chosen with --affect."
+            )
+        held = _HOLDOUT if any(recipe.folds == _HOLDOUT for recipe in recipes) else None
+        plan = fit.folds or held or str(fold_count or recipes[0].folds)
+        column = [] if plan.isdecimal() or plan in (_LEAVE_ONE_OUT, _HOLDOUT) else [plan]
         sources = Sources.of(inputs, reading, labels, recipes[0].level, *column)
         labelled = LabelledSet.read(sources, recipes[0], levels)
         current = sources.current(recipes[0].level)
@@ -111,14 +121,21 @@ class Setup:
             )
         suited = [recipe.suited_to(labelled.examples) for recipe in recipes]
         notes += [note for _, own in suited for note in own]
-        study = Study(Extracts(labelled.examples), levels, y, folds, fit.seed, fit.min_recall)
+        if transformers and len(folds) == 1:
+            notes.append(
+                "the holdout also chose each transformer's epoch, which flatters it a little"
+            )
+        taught = {source: each.pretrained() for source, each in transformers.items()}
+        study = Study(
+            Extracts(labelled.examples, taught=taught), levels, y, folds, fit.seed, fit.min_recall
+        )
         notes += moments_overlap(moments, labelled.examples)
         recipes, timelines = [recipe for recipe, _ in suited], None
         if pool.unlabeled and recipes[0].level != "post":
             timelines, account = Timelines.read(labelled, recipes, pool)
             labelled = replace(labelled, account=account)
         to_self_train = pool if pool.unlabeled and not timelines else None
-        return cls(recipes, labelled, study, notes, fit.affect, to_self_train, timelines, moments)
+        return cls(recipes, labelled, study, notes, fit, to_self_train, timelines, moments)
 
     def fingerprint(self, recipe: Recipe, *others: object) -> str:
         """Equal for the same recipe on the same examples and folds, so that a run can resume."""
@@ -128,23 +145,31 @@ class Setup:
         )
         facts = [to_toml(recipe), affect, study.levels, study.seed, study.min_recall, *others]
         facts += [study.y.tolist(), study.folds.fold.tolist(), posts.to_pylist()]
-        facts += [study.extracts.taught, self.moments and self.moments.fingerprint]
+        taught = (each for own in study.extracts.taught.values() for each in own.values())
+        facts += [self.moments and self.moments.fingerprint]
+        facts += [zlib.crc32(bytes(each)) for each in taught]
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
 
-    def extracted(self, ray: ExitStack, workers: int = 1) -> Self:
-        """With Ray reached, and all that the recipes' blocks extract."""
+    def extracted(self, ray: ExitStack, workers: int = 1, out: str | None = None) -> Self:
+        """With Ray reached, and all that the recipes' blocks extract. `out` gets checkpoints."""
         labelled, affect = self.labelled, None
         ray.enter_context(connected())
         from jobs.fitting import extract
         from jobs.ray_train import cores_each
 
+        # Too many workers are refused before the work, and not after it.
         if self.recipes[0].parallel:
-            cores_each(workers)  # Too many are refused before the work, and not after it.
+            cores_each(workers)
+        if self.recipes[0].transformers:
+            from jobs.torch_training import scaling
+
+            scaling(workers)
+        kept = self.fit.checkpoints or f"{out or ray.enter_context(scratch())}/{UNFINISHED}"
         reads = {each for recipe in self.recipes for each in recipe.reads}
         # A store's model will be tried on these examples too.
         current = labelled.sources.current(self.recipes[0].level)
         if "encoder" in reads.union(current[1].reads if current else ()):
-            affect = labelled.sources.affect(self.affect_name)
+            affect = labelled.sources.affect(self.fit.affect)
             labelled = labelled.encoded(affect, ray)
         examples, taught = labelled.examples, self.study.extracts.taught
         if self.moments and affect:
@@ -153,12 +178,14 @@ class Setup:
             examples = with_moments(examples, self.moments.model)
         if self.timelines and affect:
             keep = labelled.sources.options.store
-            taught, encoded = self.timelines.teach(self.recipes, keep, affect, ray)
+            forecasters, encoded = self.timelines.teach(self.recipes, keep, affect, ray)
+            taught = taught | forecasters
             account = replace(labelled.account, encoded=labelled.account.encoded + encoded)
             labelled = replace(labelled, account=account)
         extracts = replace(extract(examples, all_views(self.recipes)), taught=taught)
         study = replace(self.study, extracts=extracts)
-        return replace(self, labelled=labelled, study=study, affect=affect)
+        means = Means(workers=workers, checkpoints=kept)
+        return replace(self, labelled=labelled, study=study, affect=affect, means=means)
 
 
 def _moments(location: str, recipes: list[Recipe]) -> Saved:
@@ -172,9 +199,11 @@ def _moments(location: str, recipes: list[Recipe]) -> Saved:
 def _folds(plan: str, labelled: LabelledSet, y: Rows, groups: Rows, seed: int) -> Folds:
     if plan == _LEAVE_ONE_OUT:
         return Folds.given(groups.tolist(), groups)
+    if plan == _HOLDOUT:
+        return Folds.holdout(y, groups, seed)
     if plan.isdecimal():
         if int(plan) < 2:
-            raise UsageError("--folds takes a number from 2, a column's name, or loo.")
+            raise UsageError("--folds takes a number from 2, a column's name, loo or holdout.")
         return Folds.stratified(y, groups, int(plan), seed)
     values = labelled.column(plan, "--folds")
     if empty := values.count(None):

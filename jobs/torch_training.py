@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import ray
 import ray.train
@@ -15,9 +15,12 @@ from ray.train.torch import TorchConfig, TorchTrainer
 from ray.train.torch import config as ray_torch
 from ray.util.queue import Empty, Queue
 
+from corpus.locations import absolute
 from corpus.scratch import scratch
 from jobs.cluster import is_embedded
 from jobs.ray_train import cores_each, refuse_workers, run
+from jobs.tasks import guarded
+from jobs.terminal import progress
 from models.context import Context
 from models.loop import Fit
 
@@ -25,23 +28,26 @@ from models.loop import Fit
 _ROWS_PER_WORKER = 12
 
 
-def train(
-    fit: Fit, folder: Path, workers: int | None, on_step: Callable[[int], None]
-) -> list[float]:
+def train(fit: Fit, location: str, workers: int | None) -> list[float]:
     """Leave the best weights in the fit's network, and return each epoch's validation score.
 
-    Checkpoints go to `folder`. A later call with the same folder resumes from the last of them.
+    Checkpoints go to `location`. A later call with the same one resumes from the last of them.
     """
     steps = Queue(actor_options={"num_cpus": 0})
-    with scratch() as meeting, ThreadPoolExecutor(1) as watcher:
+    folder, _, name = absolute(location).rpartition("/")
+    with (
+        scratch() as meeting,
+        ThreadPoolExecutor(1) as watcher,
+        progress("Training", "steps", fit.steps) as on_step,
+    ):
         trainer = TorchTrainer(
             _work,
             train_loop_config={"fit": ray.put(fit), "steps": steps},
             torch_config=_Local(meeting=str(meeting / "store")) if is_embedded() else None,
-            scaling_config=_scaling(workers, fit.schedule.batch_size),
+            scaling_config=scaling(workers, fit.schedule.batch_size),
             run_config=ray.train.RunConfig(
-                name=folder.name,
-                storage_path=str(folder.parent.resolve()),
+                name=name,
+                storage_path=folder,
                 checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1),
             ),
         )
@@ -61,7 +67,7 @@ def _watch(steps: Queue, on_step: Callable[[int], None]) -> None:
             on_step(steps.get(timeout=1))
 
 
-def _scaling(workers: int | None, batch_size: int) -> ray.train.ScalingConfig:
+def scaling(workers: int | None, batch_size: int = 1) -> ray.train.ScalingConfig:
     resources = ray.cluster_resources()
     gpus, cpus = int(resources.get("GPU", 0)), int(resources.get("CPU", 0))
     workers = workers or max(1, min(gpus or cpus, batch_size // _ROWS_PER_WORKER))
@@ -75,12 +81,14 @@ def _scaling(workers: int | None, batch_size: int) -> ray.train.ScalingConfig:
 def _work(config: dict[str, Any]) -> None:
     fit: Fit = ray.get(config["fit"])
     rank = ray.train.get_context().get_world_rank()
-    fit.run(_Context(rank, use_gpu=bool(ray.get_gpu_ids()), steps=config["steps"]))
+    guarded(fit.run, _Context(rank, use_gpu=bool(ray.get_gpu_ids()), steps=config["steps"]))
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Context(Context):
     steps: Queue
+
+    keeps_checkpoints: ClassVar[bool] = True
 
     def report(self, step: int) -> None:
         if self.rank == 0:

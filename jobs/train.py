@@ -9,6 +9,7 @@ import numpy as np
 
 from corpus.errors import UsageError
 from corpus.reading.options import ReadOptions
+from featurize.examples import Rows
 from jobs.label_options import FitOptions, LabelOptions, PoolOptions
 from jobs.labelled_set import Account
 from jobs.rival import beside_current
@@ -21,9 +22,9 @@ from models.pipeline import Pipeline
 from models.recipe import Recipe
 from models.saved import Saved, check_room, holds
 from models.validation import Validation
-from models.wording import figure_lines
+from models.wording import figure_lines, over_folds
 
-_LIBRARIES = ("harken", "lightgbm", "numpy", "scikit-learn", "spacy", "torch", "xgboost-cpu")
+_LIBRARIES = "harken lightgbm numpy scikit-learn spacy torch transformers xgboost-cpu"
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Summary(Figures, Account):
     def __str__(self) -> str:
         return "\n".join(
             [
-                f"{self.recipe}, on held-out {self.level}s over {self.folds} folds:",
+                f"{self.recipe}, on held-out {self.level}s {over_folds(self.folds)}:",
                 "",
                 *figure_lines(self),
                 "",
@@ -67,8 +68,8 @@ def train(
     if setup.pool:
         raise UsageError("To learn labels for posts from --unlabeled, use harken self-train.")
     with ExitStack() as ray:
-        setup = setup.extracted(ray, workers)
-        return finish(setup, setup.recipes[0], out, workers)
+        setup = setup.extracted(ray, workers, out)
+        return finish(setup, setup.recipes[0], out)
 
 
 def _write(saved: Saved, out: str, setup: Setup) -> str:
@@ -81,45 +82,58 @@ def _write(saved: Saved, out: str, setup: Setup) -> str:
     return out
 
 
-def finish(setup: Setup, recipe: Recipe, out: str, workers: int, *notes: str) -> Summary:
+def finish(setup: Setup, recipe: Recipe, out: str, *notes: str) -> Summary:
     """Validate, fit and save. Ray must have been reached."""
-    from jobs import final_fit
     from jobs.fitting import validate
+    from jobs.ray_fitter import RayFitter
 
-    study = setup.study
-    if workers > 1 and not recipe.parallel:
-        notes += (f"{recipe.name} has no booster, so one worker fitted it",)
-    [validation] = validate(study, [recipe])
-    pipeline = final_fit.fit(recipe, study.extracts, study.lesson(), study.seed, workers)
-    return save(setup, assemble(setup, pipeline, validation), validation, out, *notes)
+    study, fitter = setup.study, RayFitter(recipe, setup.study.seed, setup.means)
+    if setup.means.workers > 1 and not (recipe.parallel or recipe.transformers):
+        notes += (f"{recipe.name} has no booster or transformer, so one worker fitted it",)
+    if len(study.folds) == 1:  # A holdout is for models too slow to be fitted twice.
+        pipeline = fitter.whole(study.extracts, lesson := study.fold_lesson(0))
+        raw = fitter.raw(pipeline, study.extracts, study.folds.tested)
+        validation = Validation.of(study, recipe, [raw])
+    else:
+        [validation] = validate(study, [recipe], setup.means)
+        pipeline = fitter.whole(study.extracts, lesson := study.lesson())
+    return save(setup, assemble(setup, pipeline, validation), validation, lesson.rows, out, *notes)
 
 
 def assemble(setup: Setup, pipeline: Pipeline, validation: Validation) -> Model:
+    pipeline.recipe = validation.recipe
     english = mostly_english(setup.study.examples)
     moments = setup.moments.model if setup.moments else None
     return Model(pipeline, setup.study.levels, validation.decision, english, moments)
 
 
-def save(setup: Setup, model: Model, validation: Validation, out: str, *notes: str) -> Summary:
+def save(
+    setup: Setup, model: Model, validation: Validation, rows: Rows, out: str, *notes: str
+) -> Summary:
+    """`rows` are those that it learned from."""
     study, recipe = setup.study, model.recipe
     affect = setup.affect if "encoder" in recipe.reads else None
     rival, why_not = beside_current(setup, validation.called)
+    if recipe.choose_weights:
+        weights = (f"{name} {member.weight}" for name, member in recipe.members.items())
+        notes += (f"the held-out examples chose the weights: {', '.join(weights)}",)
     record = Record(
         figures=validation.figures,
         folds=len(study.folds),
-        groups=len(np.unique(study.folds.groups)),
+        groups=len(np.unique(study.folds.groups[rows])),
         seed=study.seed,
         min_recall=study.min_recall,
-        libraries={name: version(name) for name in _LIBRARIES},
+        libraries={name: version(name) for name in _LIBRARIES.split()},
         notes=[*why_not, *notes, *setup.notes],
         rival=rival,
+        examples=len(rows),
     )
     saved = Saved(
         model,
         affect.description if affect else None,
         affect.adapter if affect else None,
         record,
-        Seen.of(study.examples),
+        Seen.of(study.examples[rows]),
         setup.moments,
     )
     out = _write(saved, out, setup)

@@ -12,7 +12,6 @@ from featurize.affect import AffectModel
 from featurize.checkpoints import Checkpoint, locate
 from featurize.description import read_description
 from jobs.cluster import connected
-from jobs.terminal import progress
 from models.affect import Learner, prepare
 from models.affect_data import Labelled, read_split
 from models.affect_metrics import TITLES, best_thresholds, figures
@@ -50,10 +49,10 @@ def train_affect(data: Path, out: Path, settings: Settings, workers: int | None 
     run.update(train.targets.tobytes())
     checkpoints = out / f"checkpoints-{run.hexdigest()[:12]}"
     out.mkdir(parents=True, exist_ok=True)
-    with connected(), progress("Training", "steps", fit.steps) as on_step:
+    with connected():
         from jobs import torch_training
 
-        epochs = torch_training.train(fit, checkpoints, workers, on_step)
+        epochs = torch_training.train(fit, str(checkpoints), workers)
     (out / "adapter.safetensors").write_bytes(learner.adapter())
     description = out / "affect.toml"
     description.write_text(_description(checkpoint), encoding="utf-8")

@@ -64,7 +64,7 @@ def tune(
     space = _space(setup)
     with ExitStack() as ray:
         sample, whole = Unlabelled.read(setup, ray, SAMPLE), Unlabelled.read(setup, ray)
-        setup = setup.extracted(ray, workers)
+        setup = setup.extracted(ray, workers, out)
         from jobs.search import search
 
         trials = Trials.resumed(out, setup.fingerprint(base, sample and sample.fingerprint))
@@ -77,11 +77,11 @@ def tune(
         )
         best = changed(base, trials.best.settings)
         if whole:
-            done = self_train.finish(setup, best, whole, out, workers, ray, notes=(note,))
+            done = self_train.finish(setup, best, whole, out, ray, notes=(note,))
             own = {field.name: getattr(done, field.name) for field in fields(train.Summary)}
             trained = train.Summary(**own).noting(done.outcome)
         else:
-            trained = train.finish(setup, best, out, workers, note)
+            trained = train.finish(setup, best, out, note)
     return Summary(
         **vars(trained),
         trials=len(trials.rows),
@@ -103,9 +103,14 @@ def _space(setup: Setup) -> Space:
         for each in (changed(recipe, {path: value}) for value in values.extremes):
             if (each.level, each.folds) != (recipe.level, recipe.folds):
                 raise UsageError(f"Trials share their examples and folds, so none can vary {path}.")
-            if setup.timelines and forecasters([each]).keys() != forecasters([recipe]).keys():
-                raise UsageError(f"Trials share the forecaster, so none can vary {path}.")
+            if _sources(each, setup) != _sources(recipe, setup):
+                raise UsageError(f"Trials start from the same weights, so none can vary {path}.")
     return space
+
+
+def _sources(recipe: Recipe, setup: Setup) -> set[str]:
+    backbones = {each.source for each in recipe.transformers}
+    return backbones.union(forecasters([recipe]) if setup.timelines else ())
 
 
 def _start(recipe: Recipe, space: Space) -> dict[str, Value]:

@@ -14,8 +14,9 @@ from corpus.store.spool import read_spool
 from corpus.unlabelled import write_eligible
 from featurize.examples import Examples
 from featurize.extracts import View
+from jobs.block_file import BlockFile
 from jobs.cached_features import Cache
-from jobs.pool_input import PoolInput
+from jobs.pool_input import PoolInput, pool_note
 from jobs.study import Setup
 from jobs.terminal import progress
 from models.recipe import all_views
@@ -24,16 +25,6 @@ from models.unlabelled import Pool, PoolBlock
 SAMPLE = 20_000
 """How many posts of a pool `tune` and `compare` take. Each of their tasks holds them all."""
 _ROWS = 2048
-
-
-@dataclass(frozen=True)
-class BlockFiles:
-    """Pickles that this job wrote itself, in its private folder."""
-
-    paths: list[Path]
-
-    def __iter__(self) -> Iterator[PoolBlock]:
-        return (pickle.loads(path.read_bytes()) for path in self.paths)
 
 
 @dataclass(frozen=True)
@@ -51,7 +42,7 @@ class Unlabelled:
             return None
         if most is None and len(setup.study.folds) > 20:
             raise UsageError("Each fold self-trains a model of its own, so --folds is at most 20.")
-        given = PoolInput.read(setup.labelled.sources, setup.pool, stack)
+        given = PoolInput.beside(setup.labelled.sources, setup.pool, stack)
         eligible = given.arrival.posts.path.with_name("eligible.parquet")
         with_replies = any("replies" in recipe.reads for recipe in setup.recipes)
         pool, labelled = given.arrival.posts.path, setup.study.examples.posts
@@ -60,30 +51,33 @@ class Unlabelled:
         )
         return cls(eligible, *found, given)
 
-    def extracted(self, setup: Setup, spare: str, ray: ExitStack) -> tuple[Setup, BlockFiles]:
+    def extracted(self, setup: Setup, spare: str, ray: ExitStack) -> tuple[Setup, BlockFile]:
         """`setup` must be extracted. Texts that no other store keeps go to a store at `spare`."""
         from jobs.tasks import map_tasks
 
-        reasons = "; ".join(f"{reason} ({count:,})" for reason, count in self.left_out.items())
-        note = f"the pool has {self.posts:,} posts" + f", and leaves out: {reasons}" * bool(reasons)
+        note = pool_note(self.posts, self.left_out)
         account, sources = self.given.added_to(setup.labelled.account, note), setup.labelled.sources
         tables: Iterator[pa.Table] = read_spool(self.eligible, _ROWS) if self.posts else iter(())
         if self.posts and setup.affect and any("encoder" in r.reads for r in setup.recipes):
             cache = Cache(setup.affect, self.given.stores, sources.options.store, spare)
             account = replace(account, encoded=account.encoded + cache.fill(self.eligible, ray))
             tables = cache.joined(self.eligible)
-        paths, done = list[Path](), 0
-        with progress("Extracting the pool", "posts", self.posts) as show:
-            for count, block in map_tasks(_extract, all_views(setup.recipes), tables):
-                paths.append(self.eligible.with_name(f"block-{len(paths)}"))
-                paths[-1].write_bytes(block)
-                show(done := done + count)
-        return replace(setup, labelled=replace(setup.labelled, account=account)), BlockFiles(paths)
+        pickles = _shown(map_tasks(_extract, all_views(setup.recipes), tables), self.posts)
+        blocks = BlockFile.written(self.eligible.with_name("blocks"), pickles)
+        return replace(setup, labelled=replace(setup.labelled, account=account)), blocks
 
     def sampled_into(self, setup: Setup, ray: ExitStack) -> Setup:
         """With a study whose every fold self-trains."""
         setup, files = self.extracted(setup, str(self.eligible.with_name("spare")), ray)
         return replace(setup, study=replace(setup.study, pool=Pool(list(files))))
+
+
+def _shown(results: Iterator[tuple[int, bytes]], posts: int) -> Iterator[bytes]:
+    with progress("Extracting the pool", "posts", posts) as show:
+        done = 0
+        for count, block in results:
+            show(done := done + count)
+            yield block
 
 
 def _extract(views: Sequence[View], posts: pa.Table) -> tuple[int, bytes]:

@@ -34,6 +34,10 @@ class Anomaly(OfTimeline):
     batch_size: Count = 16
     patience: Count = 3
 
+    @property
+    def source(self) -> str:
+        return self.extraction
+
     def extract(self, examples: Examples) -> Matrix:
         """Before a timeline's start lie scores of zero, which no post has."""
         return np.nan_to_num(examples.past(self.posts))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from featurize.description import Description
 from models.metrics import Figures
 from models.model import Model
-from models.wording import columns, figure_lines
+from models.wording import columns, figure_lines, over_folds
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,8 @@ class Record:
     libraries: dict[str, str]
     notes: list[str]
     rival: Rival | None = None
+    examples: int | None = None
+    """How many it learned from, if not as many as the figures are for."""
     about: str = ""
     """Markdown from whoever trained it, on where its labels came from and where it fails."""
 
@@ -63,12 +65,15 @@ class Record:
 def card(model: Model, affect: Description | None, record: Record) -> str:
     recipe, top = model.recipe, model.levels[-1]
     rule = f"macro-F1, with at least {record.min_recall:.0%} of {top}" if record.min_recall else ""
+    backbones = dict.fromkeys(each.backbone for each in recipe.transformers)
+    examples = record.examples or record.figures.examples
     facts = {
         "Labels": f"{recipe.level}s",
         "Levels, from the least urgent": ", ".join(model.levels),
-        "Learned from": f"{record.figures.examples:,} examples in {record.groups:,} groups",
+        "Learned from": f"{examples:,} examples in {record.groups:,} groups",
         **({"Look-back": f"{recipe.days} days"} if recipe.days else {}),
         "Blocks": ", ".join(recipe.removable),
+        **({"Backbones": ", ".join(backbones)} if backbones else {}),
         "Affect model": f"{affect.embedding.model} ({affect.fingerprint})" if affect else "none",
         "Language": "English; others are labelled unsure" if model.english_only else "not checked",
         "Decision rule": f"the best {rule or 'macro-F1'}",
@@ -86,7 +91,7 @@ def card(model: Model, affect: Description | None, record: Record) -> str:
         *(f"    {name + ':':31}{value}" for name, value in facts.items()),
         "",
         *([record.about.strip(), ""] if record.about else []),
-        f"## Figures, over {record.folds} folds",
+        f"## Figures, {over_folds(record.folds)}",
         "",
         "Each example was predicted, calibrated and called without its own group.",
         "",

@@ -3,7 +3,10 @@
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
+
+if TYPE_CHECKING:
+    from models.loop import Fit
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,15 @@ class Context:
     use_gpu: bool = False
     lightgbm: dict[str, Any] = field(default_factory=dict)
     """The parameters by which LightGBM's workers find each other."""
+
+    keeps_checkpoints: ClassVar[bool] = False
+
+    def train(self, fit: "Fit", name: str) -> None:
+        """Leave the best weights in the fit's network. Only the same fit has the same name."""
+        fit.run(self)
+
+    def scored(self, best: float) -> None:
+        """Say, after each epoch, how good the best has been."""
 
     def report(self, step: int) -> None:
         """Say how far the fit has come."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from corpus.errors import UsageError
 from featurize.examples import Rows
+from featurize.part import Matrix
 
 FEWEST_GROUPS = 3
 """With fewer, some fold learns a class from one author or from none."""
@@ -20,7 +21,7 @@ _PARTS = 10
 @dataclass(frozen=True)
 class Folds:
     fold: Rows
-    """Each example's."""
+    """Each example's. One at -1 is only ever learned from."""
     groups: Rows
 
     @classmethod
@@ -38,8 +39,26 @@ class Folds:
         return cls.given(fold.tolist(), groups)
 
     @classmethod
-    def given(cls, values: Sequence[str | int], groups: Rows) -> Self:
-        return cls(np.unique(values, return_inverse=True)[1], groups)
+    def holdout(cls, y: Rows, groups: Rows, seed: int) -> Self:
+        """Only one fold of five is tested: the first of those with the most levels."""
+        fold = cls.stratified(y, groups, 5, seed).fold
+        levels = [len(np.unique(y[fold == number])) for number in range(fold.max() + 1)]
+        folds = cls.given(fold.tolist(), groups, fold == np.argmax(levels))
+        if max(levels) <= y.max() or len(np.unique(groups[folds.tested])) < 2:
+            raise UsageError(
+                "There are too few labels to hold out some of each level. Use --folds 3."
+            )
+        return folds
+
+    @classmethod
+    def given(cls, values: Sequence[str | int], groups: Rows, tested: Matrix = ...) -> Self:
+        fold = np.full(len(values), -1)
+        fold[tested] = np.unique(np.array(values)[tested], return_inverse=True)[1]
+        return cls(fold, groups)
+
+    @property
+    def tested(self) -> Rows:
+        return np.flatnonzero(self.fold >= 0)
 
     def __len__(self) -> int:
         return int(self.fold.max()) + 1
@@ -51,8 +70,11 @@ class Folds:
 
     @property
     def parts(self) -> Rows:
-        """The folds, or ten batches of them where they are too many and small to be scored."""
-        return self.fold if len(self) <= 2 * _PARTS else self.fold % _PARTS
+        """Of the tested rows: the folds, or ten batches where those are too many, or only one."""
+        own = (self.groups if len(self) == 1 else self.fold)[self.tested]
+        if 1 < len(self) <= 2 * _PARTS:
+            return own
+        return np.unique(own, return_inverse=True)[1] % _PARTS
 
     @property
     def parted_groups(self) -> int:
@@ -60,7 +82,7 @@ class Folds:
         return int((np.bincount(pairs[:, 0]) > 1).sum())
 
     def check(self, y: Rows, levels: Sequence[str]) -> None:
-        if not 2 <= len(self) <= MOST_FOLDS:
+        if len(self) > MOST_FOLDS or (len(self) == 1 and self.fold.min() == 0):
             raise UsageError(
                 f"--folds gives {len(self):,}. It must give 2 to {MOST_FOLDS:,} folds."
             )

@@ -11,10 +11,11 @@ from typing import Any, Literal, Protocol
 import numpy as np
 import torch
 from accelerate import Accelerator
-from accelerate.utils import gather_object
+from accelerate.utils import DistributedDataParallelKwargs, gather_object
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from corpus.errors import JobError
 from featurize.encoder import fastest_dtype
 from models.context import Context
 
@@ -75,6 +76,8 @@ class Fit:
     training: Examples
     validation: Examples
     schedule: Schedule
+    chances: NDArray[np.float64] | None = None
+    """With these, an epoch draws its rows at random, and does not take each once."""
 
     @cached_property
     def steps_per_epoch(self) -> int:
@@ -108,7 +111,9 @@ class _Worker:
         device = torch.device("cuda" if context.use_gpu else "cpu")
         # Without `cpu=True`, workers on CPUs would each train a model of their own.
         self.accelerator = Accelerator(
-            cpu=not context.use_gpu, mixed_precision=_PRECISIONS[fastest_dtype(device)]
+            cpu=not context.use_gpu,
+            mixed_precision=_PRECISIONS[fastest_dtype(device)],
+            kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
         )
         self.trained = {n: p for n, p in fit.network.named_parameters() if p.requires_grad}
         optimizer = _OPTIMIZERS[fit.schedule.optimizer](self.trained.values())
@@ -119,12 +124,15 @@ class _Worker:
 
     def train(self) -> None:
         self._restore()
-        schedule = self.fit.schedule
+        schedule, lengths = self.fit.schedule, np.asarray(self.fit.training.lengths)
         while self.step < self.fit.steps and not self._stalled():
             epoch, done = divmod(self.step, self.fit.steps_per_epoch)
             rng = np.random.default_rng([schedule.seed, epoch])
-            for rows in length_groups(self.fit.training.lengths, schedule.batch_size, rng)[done:]:
-                self._learn(rows)
+            drawn = np.arange(len(lengths))
+            if self.fit.chances is not None:
+                drawn = rng.choice(drawn, len(drawn), p=self.fit.chances)
+            for rows in length_groups(lengths[drawn], schedule.batch_size, rng)[done:]:
+                self._learn(drawn[rows])
                 self.step += 1
                 self.context.report(self.step)
                 ends_epoch = self.step % self.fit.steps_per_epoch == 0
@@ -170,12 +178,17 @@ class _Worker:
         with torch.no_grad():
             parts = gather_object([(rows, self._forward(examples, rows).cpu()) for rows in mine])
         targets = examples.targets[np.concatenate([rows for rows, _ in parts])]
-        score = self.fit.objective.score(torch.cat([outputs for _, outputs in parts]), targets)
+        if not (outputs := torch.cat([outputs for _, outputs in parts])).isfinite().all():
+            raise JobError("Training gave numbers that are not finite. Lower its rate.")
+        score = self.fit.objective.score(outputs, targets)
         if not self.scores or score > max(self.scores):
             self.best = {name: p.detach().cpu().clone() for name, p in self.trained.items()}
         self.scores.append(score)
+        self.context.scored(max(self.scores))
 
     def _save(self) -> None:
+        if not self.context.keeps_checkpoints:
+            return
         if not self.accelerator.is_main_process:
             self.context.checkpoint(None)
             return
@@ -199,7 +212,7 @@ class _Worker:
                 self.optimizer.load_state_dict(state["optimizer"])
 
 
-def length_groups(lengths: Sequence[int], size: int, rng: np.random.Generator) -> list[Rows]:
+def length_groups(lengths: Sequence[int] | Rows, size: int, rng: np.random.Generator) -> list[Rows]:
     """Every row once, in shuffled batches whose rows are of a like length."""
     # The jitter changes each row's companions from one epoch to the next.
     order = np.argsort(np.asarray(lengths) + rng.uniform(0, 2, len(lengths)))

@@ -56,8 +56,10 @@ class Model:
     def probabilities(self, extracts: Extracts) -> Matrix:
         return self.decision.probabilities(self.pipeline.predict_log_proba(extracts))
 
-    def predict(self, extracts: Extracts) -> Prediction:
-        probabilities, examples = self.probabilities(extracts), extracts.examples
+    def predict(self, extracts: Extracts, logs: Matrix = None) -> Prediction:
+        """`logs` are the pipeline's, if they were computed elsewhere."""
+        logs = self.pipeline.predict_log_proba(extracts) if logs is None else logs
+        probabilities, examples = self.decision.probabilities(logs), extracts.examples
         called = self.decision.call(probabilities)
         called = with_short_replies(called, self.recipe, examples, len(self.levels))
         doubts = [view.block.alarms(extracts[view]) for view in self.recipe.views]

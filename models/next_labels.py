@@ -17,7 +17,9 @@ CANDIDATES_FOR_EACH = 5
 def candidates(pool: Pool, model: Model, y: Rows, count: int) -> tuple[Matrix, Matrix]:
     """The numbers of the worthiest posts, and their worth."""
     quota = np.array([count * CANDIDATES_FOR_EACH])
-    [found] = best(pool.scan(partial(_worth, model, np.bincount(y), quota)), [quota])
+    [found] = best(
+        pool.scan(partial(_worth, model, np.bincount(y), quota), model.pipeline), [quota]
+    )
     return found.posts, found.log_odds
 
 

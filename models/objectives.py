@@ -8,7 +8,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from featurize.examples import Rows
+from models.decision import Decision
 from models.estimators.base import Sample
+from models.metrics import macro_f1
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,42 @@ class CrossEntropy:
 
     def score(self, outputs: Tensor, targets: Tensor) -> float:
         return -self.loss(outputs, targets).item()
+
+
+@dataclass(frozen=True)
+class Levels:
+    """For a `Head`'s outputs: focal loss (Lin et al. 2017), and a share of contrastive loss."""
+
+    focal: float
+    contrastive: float
+    temperature: float
+    width: int
+    """Of the text's embedding."""
+
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        logits, embeddings = outputs.tensor_split([targets.shape[1]], dim=1)
+        logs = logits.log_softmax(1)
+        loss = -(targets * logs * (1 - logs.exp()).clamp(min=1e-6) ** self.focal).sum(1).mean()
+        if not self.contrastive:
+            return loss
+        each = (own for own in embeddings.tensor_split([self.width], dim=1) if own.numel())
+        apart = sum(supervised_contrastive(e, targets.argmax(1), self.temperature) for e in each)
+        return (1 - self.contrastive) * loss + self.contrastive * apart
+
+    def score(self, outputs: Tensor, targets: Tensor) -> float:
+        """Macro-F1, once calibrated as the model will be."""
+        logs = outputs[:, : targets.shape[1]].double().log_softmax(1).numpy()
+        decision = Decision.fit(logs, y := targets.argmax(1).numpy())
+        return macro_f1(y, decision.call(decision.probabilities(logs)))
+
+
+def supervised_contrastive(embeddings: Tensor, y: Tensor, temperature: float) -> Tensor:
+    """It draws rows of one level together (Gunel et al. 2021). A row with no peer adds nothing."""
+    unit = functional.normalize(embeddings)
+    own = torch.eye(len(y), dtype=torch.bool, device=y.device)
+    logs = (unit @ unit.T / temperature).masked_fill(own, -1e4).log_softmax(1)
+    peers = (y[:, None] == y) & ~own
+    return -((logs * peers).sum(1) / peers.sum(1).clamp(min=1)).mean()
 
 
 def weighted_levels(sample: Sample, classes: int) -> Tensor:

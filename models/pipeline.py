@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -23,6 +23,8 @@ class Lesson:
     rows: Rows
     y: Rows
     weights: Matrix = None
+    checked: "Lesson | None" = None
+    """Other examples, by which a network may choose its epoch."""
 
 
 class Pipeline:
@@ -38,12 +40,16 @@ class Pipeline:
         for member in self.members.values():
             member.fit(extracts, lesson, seed, context)
         if self.estimator:
+            for _, part in self.parts():
+                vars(part).update(extracts.taught.get(part.source or "", {}))
             extracted = self._extracted(extracts, lesson.rows, self.recipe.moments_only)
             for block, x in zip(self.blocks.values(), extracted, strict=True):
-                vars(block).update(extracts.taught.get(block.extraction, {}))
                 block.fit(x, lesson.y)
             weights = np.ones(len(lesson.y)) if lesson.weights is None else lesson.weights
             sample = Sample(self._columns(extracted), lesson.y, weights)
+            if (own := lesson.checked) and self.estimator.takes in ("sequence", "text"):
+                x = self._columns(self._extracted(extracts, own.rows))
+                sample = replace(sample, checked=Sample(x, own.y, np.ones(len(own.y))))
             self.estimator.fit(sample, seed, context or Context())
         return self
 
@@ -53,6 +59,19 @@ class Pipeline:
             return self.estimator.predict_log_proba(self._columns(self._extracted(extracts, rows)))
         logs = [member.predict_log_proba(extracts, rows) for member in self.members.values()]
         return vote(logs, [each.weight for each in self.recipe.members.values()], self.recipe.power)
+
+    def raw(self, extracts: Extracts, rows: Rows | slice = slice(None)) -> Matrix:
+        """What validation needs: the same or, if weights are to be chosen, each member's apart."""
+        if not self.recipe.choose_weights:
+            return self.predict_log_proba(extracts, rows)
+        return np.stack([m.predict_log_proba(extracts, rows) for m in self.members.values()], 1)
+
+    def leaves(self) -> Iterator["Pipeline"]:
+        """Those that have an estimator."""
+        if self.estimator:
+            yield self
+        for member in self.members.values():
+            yield from member.leaves()
 
     def parts(self, path: str = "") -> Iterator[tuple[str, Part]]:
         """Every block and estimator, under its path in the recipe."""

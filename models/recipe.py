@@ -1,6 +1,6 @@
 """A recipe: a level, feature blocks and an estimator, or else a vote of other recipes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Annotated, Literal, Self
 
@@ -15,6 +15,7 @@ from featurize.examples import Examples, Text
 from featurize.extracts import View
 from models.anomaly import Anomaly
 from models.estimators import AnyEstimator, Several
+from models.estimators.transformer import Transformer
 from models.pseudo_labels import SelfTraining
 from models.search_space import Space
 
@@ -33,7 +34,7 @@ class Recipe(BaseModel):
     """How far back from an author's last post to read. It takes the place of the members' own."""
     moments_only: bool = False
     """Of an author who has posts labelled as switches or escalations, learn from those alone."""
-    folds: Annotated[int, Field(ge=2)] = 5
+    folds: Annotated[int, Field(ge=2)] | Literal["holdout"] = 5
     replies: Literal["none", "merge", "split", "first"] = "none"
     short_reply: Annotated[int, Field(ge=0)] = 0
     """A first reply of fewer words than this means the top level."""
@@ -45,6 +46,8 @@ class Recipe(BaseModel):
     weight: Annotated[float, Field(gt=0)] = 1.0
     """As a member."""
     power: Annotated[float, Field(ge=0)] = 1.0
+    choose_weights: bool = False
+    """The members' weights are fitted on held-out examples, from those that are stated."""
     self_training: SelfTraining = SelfTraining()
     search: Space = {}
 
@@ -61,13 +64,15 @@ class Recipe(BaseModel):
         for block in self.features.values():
             if block.level not in (None, self.level):
                 raise ValueError(f"the block {block.block} is for the level {block.level}")
+        if self.choose_weights and not self.members:
+            raise ValueError("choose_weights is for a recipe with members")
         if self.members and self.replies != "none":
             raise ValueError("replies is for each member to set")
         if self.estimator:
             parts = [part for _, part in self.estimator.walk("")]
             shapes = {part.takes for part in parts if not isinstance(part, Several)}  # type: ignore[attr-defined]
             shapes |= {block.shape for block in self.features.values()}
-            alone = len(self.features) == 1 and not any(getattr(p, "resample", ()) for p in parts)
+            alone = len(self.blocks) == 1 and not any(getattr(p, "resample", ()) for p in parts)
             for shape in shapes - {"columns"}:
                 if len(shapes) > 1 or not alone:
                     raise ValueError(f"the {shape} block and its estimator go together, and alone")
@@ -121,6 +126,16 @@ class Recipe(BaseModel):
     @property
     def parallel(self) -> bool:
         return any(recipe.estimator and recipe.estimator.parallel for recipe in self._family())
+
+    @property
+    def transformers(self) -> list[Transformer]:
+        """A recipe with any is slow: it is fitted and run on GPUs where there are some."""
+        return [r.estimator for r in self._family() if isinstance(r.estimator, Transformer)]
+
+    def with_weights(self, weights: Sequence[float]) -> Self:
+        pairs = zip(self.members.items(), weights, strict=True)
+        members = {name: each.model_copy(update={"weight": own}) for (name, each), own in pairs}
+        return self.model_copy(update={"members": members})
 
     @property
     def removable(self) -> list[str]:

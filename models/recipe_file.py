@@ -1,7 +1,7 @@
 """Recipes as TOML: the shipped ones, a user's own, and changes to single settings."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import reduce
 from pathlib import Path
@@ -16,6 +16,8 @@ from featurize.dictionary import empath, read_dictionary
 from models.recipe import Recipe
 
 Tables = dict[str, Any]
+_EVERY = "transformer."
+"""A path that begins so is a setting of each transformer in the recipe."""
 _SHIPPED = Path(__file__).with_name("recipes")
 
 
@@ -31,7 +33,7 @@ def read_recipe(
     One for posts is taken to `level`.
     """
     tables = _changed(_tables(name, Path(), ()), changes or {})
-    return _validated(_with_dictionaries(_at_level(tables, level)))
+    return _without_twins(_validated(_with_dictionaries(_at_level(tables, level))))
 
 
 def own_level(name: str, changes: Mapping[str, Any]) -> Any:
@@ -48,6 +50,8 @@ def changed(recipe: Recipe, changes: Mapping[str, Any]) -> Recipe:
 
 def setting(recipe: Recipe, path: str) -> Any:
     """None if the recipe does not state it."""
+    if path.startswith(_EVERY):
+        return getattr(recipe.transformers[0], path.removeprefix(_EVERY))
     found: Any = _dumped(recipe)
     for key in path.split("."):
         found = (found or {}).get(key)
@@ -111,10 +115,13 @@ def _tables(name: str, folder: Path, within: tuple[Path, ...]) -> Tables:
 
 
 def _on_bases(tables: Tables, folder: Path, within: tuple[Path, ...]) -> Tables:
-    """With each `base` read in, and each dictionary's path taken from the file's own folder."""
+    """With each `base` read in, and each path taken from the file's own folder."""
     for block in _inner(tables, "features").values():
         if isinstance(file := block.get("file"), str) and "://" not in file:
             block["file"] = str(folder / Path(file).expanduser())
+    own = tables.get("estimator")
+    if isinstance(own, dict) and "backbone" in own and (folder / str(own["backbone"])).is_dir():
+        own["backbone"] = str(folder / own["backbone"])
     for name, member in _inner(tables, "members").items():
         tables["members"][name] = _on_bases(member, folder, within)
     base = _tables(str(tables.pop("base")), folder, within) if "base" in tables else {}
@@ -128,9 +135,32 @@ def _inner(tables: Tables, key: str) -> dict[str, Tables]:
 
 def _changed(tables: Tables, changes: Mapping[str, Any]) -> Tables:
     for path, value in changes.items():
-        change = reduce(lambda inner, key: {key: inner}, reversed(path.split(".")), value)
-        tables = _merged(tables, change)
+        paths = [path]
+        if path.startswith(_EVERY):
+            paths = [own + path.removeprefix(_EVERY) for own in _transformers(tables)]
+        for own in paths:
+            change = reduce(lambda inner, key: {key: inner}, reversed(own.split(".")), value)
+            tables = _merged(tables, change)
     return tables
+
+
+def _transformers(tables: Tables, path: str = "") -> Iterator[str]:
+    if isinstance(own := tables.get("estimator"), dict) and own.get("kind") == "transformer":
+        yield f"{path}estimator."
+    for name, member in _inner(tables, "members").items():
+        yield from _transformers(member, f"{path}members.{name}.")
+
+
+def _without_twins(recipe: Recipe) -> Recipe:
+    """Members that `--backbone` has made the same are one, with the weight of all."""
+    members: dict[str, Recipe] = {}
+    for name, member in recipe.members.items():
+        own = _without_twins(member)
+        same = (n for n, m in members.items() if own == m.model_copy(update={"weight": own.weight}))
+        if own.transformers and (twin := next(same, None)):
+            name, own = twin, own.model_copy(update={"weight": own.weight + members[twin].weight})
+        members[name] = own
+    return recipe.model_copy(update={"members": members})
 
 
 def _merged(base: Tables, over: Tables) -> Tables:

@@ -1,4 +1,4 @@
-"""A model as a folder of TOML, JSON, safetensors and native boosters. Loading runs none of it."""
+"""A model as a folder of TOML, JSON, safetensors and native formats. Loading runs none of it."""
 
 import hashlib
 import json
@@ -29,7 +29,7 @@ FORMAT = 1
 STARTER = Path(__file__).with_name("starter")
 """The model that ships, for a store that is given none."""
 MANIFEST, CARD, TRIALS = "model.json", "README.md", "trials.csv"
-AUDIT, _MOMENTS = "self-training", "moments-model"
+AUDIT, UNFINISHED, _MOMENTS = "self-training", "unfinished-fits", "moments-model"
 _TRAIL = {"pseudo-labels.csv", "rounds.csv", "rounds.html"}
 _RECIPE, _WEIGHTS, _ADAPTER = "recipe.toml", "weights.safetensors", "adapter.safetensors"
 _SEEN = "seen.safetensors"
@@ -98,6 +98,8 @@ class Saved:
             filesystem(location).delete_file(name)
         if had_moments and not self.moments and _MOMENTS in _names(location):
             filesystem(location).delete_dir(_MOMENTS)
+        if UNFINISHED in _names(location):
+            filesystem(location).delete_dir(UNFINISHED)
         # They tell of the model that was here. Labels that a person filled in beside them stay.
         for name in _TRAIL & _names(f"{location}/{AUDIT}"):
             filesystem(location).delete_file(f"{AUDIT}/{name}")
@@ -165,7 +167,7 @@ def check_room(location: str) -> None:
     if MANIFEST in names:
         _read_manifest(location)
     elif (
-        names - {TRIALS, AUDIT} and not {_RECIPE, _WEIGHTS} <= names
+        names - {TRIALS, AUDIT, UNFINISHED} and not {_RECIPE, _WEIGHTS} <= names
     ):  # Those two are written first.
         raise UsageError(f"{location} holds other files. Give --out a new or empty folder.")
 

@@ -8,11 +8,10 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from featurize.extracts import Extracts
 from featurize.part import Matrix
-from models.pipeline import Lesson, Pipeline
+from models.fitter import Fitter
+from models.pipeline import Pipeline
 from models.pseudo_labels import Picks
-from models.recipe import Recipe
 from models.unlabelled import Pool
 from models.validation import Study, Validation
 
@@ -31,19 +30,6 @@ class Round:
     seconds: float
 
 
-class Fitter:
-    """This one fits in this process."""
-
-    def __init__(self, recipe: Recipe, seed: int) -> None:
-        self.recipe, self.seed = recipe, seed
-
-    def folds(self, extracts: Extracts, lessons: Sequence[Lesson]) -> list[Pipeline]:
-        return [self.whole(extracts, lesson) for lesson in lessons]
-
-    def whole(self, extracts: Extracts, lesson: Lesson) -> Pipeline:
-        return Pipeline(self.recipe).fit(extracts, lesson, self.seed)
-
-
 @dataclass(frozen=True)
 class Outcome:
     rounds: list[Round]
@@ -59,12 +45,16 @@ def self_train(
     fitter: Fitter,
     earlier: Sequence[Round] = (),
     on_round: Callable[[list[Round]], None] = lambda _: None,
+    taught: Picks | None = None,
 ) -> Outcome:
-    """Go on from the `earlier` rounds. Each round is taught by the last one that was kept."""
+    """Go on from the `earlier` rounds.
+
+    Each takes the best of the `taught` picks, or else is taught by the last one that was kept.
+    """
     recipe, rounds = fitter.recipe, list(earlier)
     settings = recipe.self_training.in_effect
     splits = [study.folds.split(number) for number in range(len(study.folds))]
-    real = [*(study.lesson(learned) for learned, _ in splits), study.lesson()]
+    real = [*map(study.fold_lesson, range(len(splits))), study.lesson()]
     teachers: list[Pipeline] = []
     if rounds:
         picks = rounds[_last_kept(rounds)].picks
@@ -74,14 +64,17 @@ def self_train(
         start, picks = time.monotonic(), [Picks.none()] * len(real)
         if rounds:
             quotas = [settings.quotas(lesson.y, len(rounds)) for lesson in real]
-            picks = pool.pick(teachers, quotas, settings.threshold)
+            if taught is None:
+                picks = pool.pick(teachers, quotas, settings.threshold)
+            else:
+                picks = [Picks.joined([taught], own) for own in quotas]
             if not len(picks[-1]):
                 stopped = "the pool has no eligible post that passes the threshold"
                 break
         extracts, lessons = pool.lessons(study.extracts, real, picks, settings.weight)
         pupils = fitter.folds(extracts, lessons[:-1])
         folds = [
-            pupil.predict_log_proba(study.extracts, tested)
+            fitter.raw(pupil, study.extracts, tested)
             for pupil, (_, tested) in zip(pupils, splits, strict=True)
         ]
         figures = Validation.of(study, recipe, folds).figures

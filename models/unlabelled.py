@@ -1,7 +1,7 @@
 """An unlabelled pool, as blocks of extracted rows, and what is asked of each block."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -33,15 +33,15 @@ class Pool:
     def __init__(self, blocks: Iterable[PoolBlock]) -> None:
         self.blocks = blocks
 
-    def scan(self, work: Callable[[PoolBlock], Result]) -> Iterator[Result]:
-        """In no set order."""
+    def scan(self, work: Callable[[PoolBlock], Result], pipeline: Pipeline) -> Iterator[Result]:
+        """In no set order. `work` runs that pipeline, or some like it."""
         return map(work, self.blocks)
 
     def pick(
         self, teachers: Sequence[Pipeline], quotas: Sequence[Rows], threshold: float
     ) -> list[Picks]:
         """Each teacher's best candidates, from one pass."""
-        return best(self.scan(partial(_pick, teachers, quotas, threshold)), quotas)
+        return best(self.scan(partial(_pick, teachers, quotas, threshold), teachers[0]), quotas)
 
     def lessons(
         self, extracts: Extracts, real: Sequence[Lesson], picks: Sequence[Picks], weight: float
@@ -65,10 +65,11 @@ class Pool:
                 np.r_[lesson.rows, row_of[wanted.searchsorted(own.posts)]],
                 np.r_[lesson.y, own.y],
                 np.r_[np.ones(len(lesson.y)), np.full(len(own), weight)],
+                lesson.checked,
             )
             for lesson, own in zip(real, picks, strict=True)
         ]
-        return Extracts.of_rows(known), lessons
+        return replace(Extracts.of_rows(known), taught=extracts.taught), lessons
 
 
 def best(found: Iterable[list[Picks]], quotas: Sequence[Rows]) -> list[Picks]:

@@ -1,6 +1,6 @@
 """Cross-validation: the labelled set, one fold's work, and what all the folds show."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,12 +9,14 @@ from featurize.examples import Examples, Rows
 from featurize.extracts import Extracts
 from featurize.part import Matrix
 from models.decision import Decision
+from models.fitter import Fitter
 from models.folds import Folds
 from models.metrics import Figures, macro_f1
 from models.model import with_short_replies
-from models.pipeline import Lesson, Pipeline
+from models.pipeline import Lesson
 from models.recipe import Recipe
 from models.unlabelled import Pool
+from models.voting import best_weights, vote
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,17 @@ class Study:
         rows = np.arange(len(self.y)) if rows is None else rows
         return Lesson(rows, self.y[rows])
 
-    def run_fold(self, recipe: Recipe, number: int) -> Matrix:
-        """The raw predictions for one fold, from all the others."""
+    def fold_lesson(self, number: int) -> Lesson:
+        """A holdout is the validation data of the papers: it also says when a network stops."""
         learned, tested = self.folds.split(number)
-        real, settings = self.lesson(learned), recipe.self_training.in_effect
-        pipeline = Pipeline(recipe).fit(self.extracts, real, self.seed)
+        checked = self.lesson(tested) if len(self.folds) == 1 else None
+        return replace(self.lesson(learned), checked=checked)
+
+    def run_fold(self, recipe: Recipe, number: int, fitter: Fitter | None = None) -> Matrix:
+        """The raw predictions for one fold, from all the others."""
+        real, settings = self.fold_lesson(number), recipe.self_training.in_effect
+        fitter = fitter or Fitter(recipe, self.seed)
+        pipeline = fitter.whole(self.extracts, real)
         if self.pool:
             for own in range(1, settings.rounds + 1):
                 quotas = settings.quotas(real.y, own)
@@ -50,17 +58,18 @@ class Study:
                 extracts, [lesson] = self.pool.lessons(
                     self.extracts, [real], picks, settings.weight
                 )
-                pipeline = Pipeline(recipe).fit(extracts, lesson, self.seed)
-        return pipeline.predict_log_proba(self.extracts, tested)
+                pipeline = fitter.whole(extracts, lesson)
+        return fitter.raw(pipeline, self.extracts, self.folds.split(number)[1])
 
     def in_order(self, folds: list[Matrix]) -> tuple[Rows, Matrix]:
         """The rows of the first folds, and their predictions, in the examples' order."""
-        rows = np.argsort(self.folds.fold, kind="stable")[: sum(map(len, folds))]
+        rows = np.concatenate([np.flatnonzero(self.folds.fold == n) for n in range(len(folds))])
         return np.sort(rows), np.concatenate(folds)[rows.argsort()]
 
     def rough_score(self, recipe: Recipe, folds: list[Matrix]) -> float:
         """Macro-F1 on the first folds, under a decision fitted on them. It only ranks trials."""
-        rows, logs = self.in_order(folds)
+        rows, raw = self.in_order(folds)
+        logs = _weighed(recipe, raw, self.y[rows])[1]
         decision = Decision.fit(logs, self.y[rows], self.min_recall)
         called = decision.call(decision.probabilities(logs))
         called = with_short_replies(called, recipe, self.examples[rows], len(self.levels))
@@ -69,10 +78,11 @@ class Study:
 
 @dataclass(frozen=True)
 class Validation:
-    """Each fold is calibrated and called by a decision fitted on the other folds alone."""
+    """Each part of the tested rows is weighed, calibrated and called by what the others show."""
 
+    recipe: Recipe
     decision: Decision
-    """Fitted on all folds, for the final model."""
+    """This and the recipe's weights are fitted on all the parts, for the final model."""
     probabilities: Matrix
     called: Rows
     figures: Figures
@@ -80,19 +90,32 @@ class Validation:
 
     @classmethod
     def of(cls, study: Study, recipe: Recipe, folds: list[Matrix]) -> Self:
-        logs, y = study.in_order(folds)[1], study.y
-        probabilities, called = np.zeros_like(logs), np.zeros_like(y)
+        rows, raw = study.in_order(folds)
+        y, examples, groups = study.y[rows], study.examples[rows], study.folds.groups[rows]
+        probabilities, called = np.zeros((len(y), len(study.levels))), np.zeros_like(y)
         parts = [study.folds.parts == part for part in np.unique(study.folds.parts)]
         for own in parts:
+            logs = _weighed(recipe, raw, y, ~own)[1]
             decision = Decision.fit(logs[~own], y[~own], study.min_recall)
             probabilities[own] = decision.probabilities(logs[own])
             called[own] = decision.call(probabilities[own])
-        called = with_short_replies(called, recipe, study.examples, len(study.levels))
-        timelines = study.examples.first if recipe.level == "timeline" else None
+        called = with_short_replies(called, recipe, examples, len(study.levels))
+        timelines = examples.first if recipe.level == "timeline" else None
+        recipe, logs = _weighed(recipe, raw, y)
         return cls(
+            recipe,
             Decision.fit(logs, y, study.min_recall),
             probabilities,
             called,
-            Figures.of(study.levels, y, called, probabilities, study.folds.groups, timelines),
+            Figures.of(study.levels, y, called, probabilities, groups, timelines),
             [macro_f1(y[own], called[own]) for own in parts],
         )
+
+
+def _weighed(recipe: Recipe, raw: Matrix, y: Rows, rows: Matrix = ...) -> tuple[Recipe, Matrix]:
+    """The recipe with any weights chosen on `rows`, and what it then says of every row."""
+    if not recipe.choose_weights:
+        return recipe, raw
+    stated = [member.weight for member in recipe.members.values()]
+    weights = best_weights(raw[rows], y[rows], stated, recipe.power)
+    return recipe.with_weights(weights), vote(list(raw.swapaxes(0, 1)), weights, recipe.power)

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import log_softmax, logsumexp
 
+from featurize.examples import Rows
 from featurize.part import Matrix
 
 
@@ -16,3 +18,22 @@ def vote(
     if power == 0:
         return log_softmax((np.array(logs) * shares).sum(axis=0) / shares.sum(), axis=1)
     return log_softmax(logsumexp(np.array(logs) * power, axis=0, b=shares), axis=1)
+
+
+def best_weights(logs: Matrix, y: Rows, stated: Sequence[float], power: float) -> list[float]:
+    """Those with the least log loss once calibrated. `logs` has a row for each member in a row.
+
+    With few rows, they stay near the `stated` ones.
+    """
+    members, rows = list(logs.swapaxes(0, 1)), np.arange(len(y))
+
+    def loss(values: Matrix) -> float:
+        shifts, [slope], biases = np.split(values, [len(members), len(members) + 1])
+        joined = vote(members, list(stated * np.exp(shifts)), power) / max(power, 1)
+        fitted = log_softmax(joined * slope + biases, axis=1)
+        return float(-fitted[rows, y].sum() + (shifts @ shifts + biases @ biases) / 2) / len(y)
+
+    start = np.r_[np.zeros(len(members)), 1, np.zeros(logs.shape[2])]
+    bounds = [(-5, 5)] * len(members) + [(1e-3, None)] + [(None, None)] * logs.shape[2]
+    best = stated * np.exp(minimize(loss, start, bounds=bounds).x[: len(members)])
+    return [float(f"{weight:.3g}") for weight in best / best.max()]

@@ -32,6 +32,10 @@ def with_interval(figures: Figures) -> str:
     return f"{figures.macro_f1:.3f} ({low:.3f} to {high:.3f})"
 
 
+def over_folds(count: int) -> str:
+    return f"over {count} folds" if count > 1 else "in one holdout"
+
+
 def per_class(figures: Figures) -> list[list[str]]:
     rows = [
         [level, *(f"{v:.3f}" for v in (own.precision, own.recall, own.f1)), f"{own.support:,}"]

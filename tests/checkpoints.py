@@ -25,28 +25,41 @@ def _save(folder, family, labels, seed, **config):
     return model
 
 
-def bert(folder, labels=0, seed=0):
+def bert(folder, labels=0, seed=0, family="bert", **config):
     characters = string.ascii_lowercase + string.digits
     vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.punctuation, *characters]
     vocabulary += [f"##{c}" for c in characters]
-    model = _save(folder, "bert", labels, seed, vocab_size=len(vocabulary))
+    model = _save(folder, family, labels, seed, vocab_size=len(vocabulary), **config)
     Path(folder, "vocab.txt").write_text("\n".join(vocabulary))
     return model
 
 
-def roberta(folder, labels=0, positions=66):
+def electra(folder):
+    return bert(folder, family="electra", embedding_size=8)
+
+
+def roberta(folder, labels=0, positions=66, family="roberta", special=_SPECIAL, **config):
     """Its tokenizer states no limit, as those of several published models do not."""
     from tokenizers.pre_tokenizers import ByteLevel
 
-    vocabulary = [*_SPECIAL, *sorted(ByteLevel.alphabet()), "<mask>"]
+    vocabulary = [*special, *sorted(ByteLevel.alphabet()), "<mask>"]
     size = len(vocabulary)
-    model = _save(folder, "roberta", labels, 0, vocab_size=size, max_position_embeddings=positions)
+    model = _save(
+        folder, family, labels, 0, vocab_size=size, max_position_embeddings=positions, **config
+    )
     Path(folder, "vocab.json").write_text(json.dumps({t: i for i, t in enumerate(vocabulary)}))
     Path(folder, "merges.txt").write_text("#version: 0.2\n")
     return model
 
 
-def bertweet(folder, labels):
+def deberta(folder):
+    """With relative positions only, as the published one has."""
+    relative = {"relative_attention": True, "pos_att_type": "c2p|p2c"}
+    special = ["[PAD]", "[CLS]", "[SEP]", "[UNK]", "[MASK]"]
+    return roberta(folder, 0, 64, "deberta", special, position_biased_input=False, **relative)
+
+
+def bertweet(folder, labels=0):
     """With a slow tokenizer, 130 positions, and weights in the older format."""
     import torch
 

@@ -8,6 +8,7 @@ from tests import checkpoints
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("seeded")
 os.environ.pop("RAY_ADDRESS", None)
+os.environ.update(TRANSFORMERS_VERBOSITY="error", HF_HUB_DISABLE_PROGRESS_BARS="1")
 
 
 @pytest.fixture(scope="session")

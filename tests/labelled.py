@@ -77,7 +77,9 @@ def encoded(study, model):
     features = model(texts).to_arrow()
     names = [*posts.column_names, *features.column_names]
     posts = pa.table([*posts.columns, *features.columns], names=names)
-    return replace(study, extracts=Extracts(replace(study.examples, posts=posts)))
+    return replace(
+        study, extracts=Extracts(replace(study.examples, posts=posts), {}, study.extracts.taught)
+    )
 
 
 def topics(count, seed):
@@ -94,7 +96,7 @@ def topics(count, seed):
 def fit_here(patch):
     """Spare a test the start-up of Ray Train, where other tests cover that fit."""
 
-    def fit(recipe, extracts, lesson, seed, workers):
+    def fit(recipe, extracts, lesson, seed, means):
         return Pipeline(recipe).fit(extracts, lesson, seed)
 
     patch.setattr("jobs.final_fit.fit", fit)

@@ -17,7 +17,7 @@ from corpus.store.database import Database
 from corpus.store.store import Store
 from corpus.store.tables import CHOICES
 from corpus.threads import REPLIES_READ, link_replies
-from corpus.units import MOST_BACK, UNIT, WRITTEN, Input, Level, read_units
+from corpus.units import MOST_BACK, ROWS, UNIT, WRITTEN, Input, Level, read_units
 
 
 @dataclass(frozen=True)
@@ -94,18 +94,19 @@ def attach_predictions(db: Database, store: Store, choice: Choice, name: str = "
     """)
 
 
-def stale(db: Database, store: Store, choice: Choice) -> tuple[int, Iterator[pa.Table]]:
-    """How many posts the units have that wait for this model, and those, with their `inputs`.
-
-    Of a timeline, only the posts marked `is_stale` wait.
-    """
+def find_stale(db: Database, store: Store, choice: Choice) -> int:
+    """How many posts the units have that wait for this model."""
     store.attach(db)
     attach_predictions(db, store, choice)
     db.execute(f"""
         CREATE TABLE wanted AS SELECT {KEY_SQL}, inputs, label IS NULL AS is_stale FROM predicted
         WHERE is_stale OR unit IN (SELECT unit FROM predicted WHERE label IS NULL)
     """)
-    count = db.execute("SELECT count(*) FROM wanted").fetchall()[0][0]
+    return len(db.table("wanted"))
+
+
+def stale_units(db: Database, choice: Choice, rows: int = ROWS) -> Iterator[pa.Table]:
+    """Those posts, with their `inputs`. Of a timeline, only the ones marked `is_stale` wait."""
     features = FEATURES.names if "encoder" in choice.reads else []
     columns = [*POST.names, "inputs", "is_stale", *features]
-    return count, read_units(db, choice.level, columns, "replies" in choice.reads)
+    return read_units(db, choice.level, columns, "replies" in choice.reads, rows=rows)

@@ -6,6 +6,7 @@ from featurize.blocks.lexicon import Lexicon
 from featurize.blocks.metadata import Markup, Metadata
 from featurize.blocks.ngrams import Ngrams
 from featurize.blocks.style import PartsOfSpeech, Style
+from featurize.blocks.text import Text
 from featurize.blocks.timelines import Difference, Earlier, Sequence, Turns
 from featurize.blocks.vader import Vader
 from featurize.blocks.windows import Windows
@@ -25,6 +26,7 @@ AnyBlock = (
     | Sequence
     | Style
     | Syntax
+    | Text
     | Turns
     | Vader
     | Windows

@@ -15,7 +15,7 @@ from corpus.units import Input, Level
 from featurize.examples import Examples, Text
 from featurize.part import Matrix, Part
 
-Shape = Literal["columns", "windows", "sequence"]
+Shape = Literal["columns", "windows", "sequence", "text"]
 """What an example's row is. Each but the first has its estimator, which takes that block alone."""
 
 

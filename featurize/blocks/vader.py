@@ -20,10 +20,10 @@ class Vader(Dense):
     block: Literal["vader"] = "vader"
 
     def extract(self, examples: Examples) -> Matrix:
-        return np.array([_scores(text) for text in examples.texts()], np.float32)
+        return np.array([vader_scores(text) for text in examples.texts()], np.float32)
 
 
-def _scores(text: str) -> Matrix:
+def vader_scores(text: str) -> Matrix:
     words = Cleaning()(text).split() or [""]
     pieces = [words[start : start + _WORDS] for start in range(0, len(words), _WORDS)]
     found = (_analyzer().polarity_scores(" ".join(piece)) for piece in pieces)

@@ -35,9 +35,11 @@ def cards(db: Database, model: Model) -> list[Card]:
 
 def _driving(posts: pa.Table, model: Model) -> list[int]:
     """Each post's window that the model, shown that window alone, puts at the highest risk."""
-    whole = Examples.of(posts, "post")
-    risks = risk(model.probabilities(Extracts(whole.by_window())))
-    return [int(own.argmax()) for own in np.split(risks, whole.features.starts[1:])]
+    whole, driving = Examples.of(posts, "post"), np.zeros(len(posts), int)
+    if len(long := whole[several := np.flatnonzero(whole.features.counts > 1)]):
+        risks = risk(model.probabilities(Extracts(long.by_window())))
+        driving[several] = [own.argmax() for own in np.split(risks, long.features.starts[1:])]
+    return list(map(int, driving))
 
 
 def _card(post: dict[str, Any], window: int) -> Card:

@@ -15,6 +15,7 @@ from models.estimators.boosting import LightGBM, XGBoost
 from models.estimators.forest import Forest
 from models.estimators.gru import Gru
 from models.estimators.linear import Logistic, NaiveBayes, Svm
+from models.estimators.transformer import Transformer
 from models.estimators.windows import WindowNetwork
 from models.voting import vote
 
@@ -91,4 +92,4 @@ class Stack(Several):
         return np.exp(np.hstack(self._logs(x)))
 
 
-AnyEstimator = Annotated[_Single | Stack | Vote, Field(discriminator="kind")]
+AnyEstimator = Annotated[_Single | Stack | Transformer | Vote, Field(discriminator="kind")]

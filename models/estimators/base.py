@@ -29,6 +29,8 @@ class Sample:
     x: Matrix
     y: Rows
     weights: NDArray[np.float64]
+    checked: "Sample | None" = None
+    """Other rows, which may say when to stop."""
 
     @property
     def classes(self) -> int:
@@ -37,8 +39,10 @@ class Sample:
     def __getitem__(self, rows: Rows | slice) -> Self:
         return type(self)(self.x[rows], self.y[rows], self.weights[rows])
 
-    def held_out(self, seed: int) -> tuple[Self, Self]:
+    def held_out(self, seed: int) -> tuple["Sample", "Sample"]:
         """Rows to learn from, and some of each level that say when to stop."""
+        if self.checked:
+            return self, self.checked
         order, held = np.random.default_rng(seed).permutation(len(self.y)), np.zeros_like(self.y)
         for level in range(self.classes):
             rows = order[self.y[order] == level]

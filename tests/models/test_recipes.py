@@ -25,7 +25,7 @@ NO_TAGGER = [] if find_spec("en_core_web_sm") else ["features.pos=false"]
 def trained(study, recipe):
     folds = [study.run_fold(recipe, number) for number in range(len(study.folds))]
     validation = Validation.of(study, recipe, folds)
-    pipeline = Pipeline(recipe).fit(study.extracts, study.lesson(), study.seed)
+    pipeline = Pipeline(validation.recipe).fit(study.extracts, study.lesson(), study.seed)
     record = Record(validation.figures, len(folds), 1, study.seed, None, {}, [])
     return Saved(Model(pipeline, study.levels, validation.decision, True), None, None, record, None)
 
@@ -50,7 +50,7 @@ FLOORS = {"author-syntax": 0.6, "moments-lr": 0.6}
 
 
 @pytest.mark.parametrize("levels", [("green", "amber", "red"), ("green", "red")])
-@pytest.mark.parametrize("name", shipped())
+@pytest.mark.parametrize("name", [name for name in shipped() if not read_recipe(name).transformers])
 def test_it_learns_repeats_and_survives_saving(tmp_path, model, name, levels):
     found = setup(tmp_path, posts_for(name, levels), name, folds="2", changes=CHANGES.get(name))
     study, recipe = encoded(found.study, model), found.recipes[0]

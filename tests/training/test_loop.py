@@ -1,6 +1,6 @@
 import shutil
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
+from models.context import Context
 from models.loop import Fit, Schedule, length_groups
 
 
@@ -34,17 +35,17 @@ class Squares:
         return -self.loss(outputs, targets).item()
 
 
-@dataclass
-class Folder:
+@dataclass(frozen=True, kw_only=True)
+class Folder(Context):
     """Keeps checkpoints in a folder, and can die at a given step."""
 
     path: Path
     dies_at: int | None = None
-    use_gpu: bool = False
-    step: int = 0
+    steps: list = field(default_factory=list)
+    keeps_checkpoints = True
 
     def report(self, step):
-        self.step = step
+        self.steps.append(step)
         if step == self.dies_at:
             raise KeyboardInterrupt
 
@@ -84,37 +85,55 @@ def test_groups_hold_every_row_once_among_rows_of_its_length(lengths, size):
 
 def test_an_interrupted_fit_resumes_to_the_same_weights(tmp_path):
     whole = line(dropout=0.2, checkpoint_steps=5, patience=9)
-    whole.run(Folder(tmp_path / "whole"))
+    whole.run(Folder(path=tmp_path / "whole"))
     with pytest.raises(KeyboardInterrupt):
-        line(dropout=0.2, checkpoint_steps=5, patience=9).run(Folder(tmp_path / "cut", dies_at=11))
+        line(dropout=0.2, checkpoint_steps=5, patience=9).run(
+            Folder(path=tmp_path / "cut", dies_at=11)
+        )
     resumed = line(dropout=0.2, checkpoint_steps=5, patience=9)
-    resumed.run(Folder(tmp_path / "cut", dies_at=10))
+    resumed.run(Folder(path=tmp_path / "cut", dies_at=10))
     assert torch.equal(weights(resumed), weights(whole))
 
 
 def test_a_fit_that_gets_worse_stops_and_keeps_its_best_epoch(tmp_path):
-    fit, context = line(validation_sign=-1, rate=0.01), Folder(tmp_path / "run")
+    fit, context = line(validation_sign=-1, rate=0.01), Folder(path=tmp_path / "run")
     fit.run(context)
     with torch.no_grad():
         score = Squares().score(fit.network(fit.validation.values), fit.validation.targets)
     scores = fit.load_best(context.path)
-    assert (len(scores), context.step) == (3, 12)
+    assert (len(scores), context.steps[-1]) == (3, 12)
     assert score == pytest.approx(scores[0], rel=0.02) != scores[-1]
 
 
-def test_two_workers_learn_what_one_does_and_a_second_call_resumes(ray, tmp_path):
+def test_rows_are_drawn_by_their_chances(tmp_path):
+    fit, seen = replace(line(epochs=1), chances=np.r_[0.5, 0.5, np.zeros(62)]), set()
+    inputs = fit.training.inputs
+    fit.training.inputs = lambda rows: seen.update(rows) or inputs(rows)
+    fit.run(Context())
+    assert seen == {0, 1}
+
+
+@dataclass(frozen=True)
+class Witnessed(Fit):
+    folder: Path = Path()
+
+    def run(self, context):
+        super().run(context)
+        torch.save(weights(self), self.folder / f"worker-{context.rank}")
+
+
+def test_two_workers_end_with_equal_weights_which_are_those_of_one(ray, tmp_path):
     from ray import cloudpickle
 
     from jobs.torch_training import train
     from tests.training import test_loop
 
     cloudpickle.register_pickle_by_value(test_loop)
-    alone, shared, steps = line(), line(), []
-    alone.run(Folder(tmp_path / "alone"))
-    scores = train(shared, tmp_path / "shared", 2, steps.append)
-    assert scores[-1] > scores[0] and steps[0] == 1
+    alone, shared = line(), Witnessed(**vars(line()), folder=tmp_path)
+    alone.run(Context())
+    scores = train(shared, str(tmp_path / "shared"), 2)
+    first, second = (torch.load(tmp_path / f"worker-{rank}") for rank in range(2))
+    assert scores[-1] > scores[0]
+    assert torch.equal(first, second) and torch.equal(first, weights(shared))
     # Each worker saw half of every batch, so only averaged gradients give this.
-    torch.testing.assert_close(weights(shared), weights(alone), atol=0.03, rtol=0)
-    steps.clear()
-    assert train(line(), tmp_path / "shared", 2, steps.append) == scores
-    assert steps == []
+    torch.testing.assert_close(first, weights(alone), atol=0.03, rtol=0)

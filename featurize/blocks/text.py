@@ -1,0 +1,24 @@
+"""The words themselves, for an estimator that has a tokenizer of its own."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal, Self
+
+from featurize.blocks.base import OfText, Shape, ragged
+from featurize.examples import Examples
+from featurize.part import Matrix
+
+
+@dataclass(kw_only=True)
+class Text(OfText):
+    block: Literal["text"] = "text"
+
+    shape: ClassVar[Shape] = "text"
+
+    def extract(self, examples: Examples) -> Matrix:
+        return ragged(examples.texts(self.text))
+
+    def fit(self, x: Matrix, y: object = None) -> Self:
+        return self
+
+    def transform(self, x: Matrix) -> Matrix:
+        return x

@@ -1,0 +1,42 @@
+"""The command line. Each command imports its job when it runs, so that `--help` is instant."""
+
+import os
+import signal
+
+import typer
+
+from corpus.errors import JobError, UsageError, describe
+from jobs.cli import stores, training
+from jobs.cli.shared import printable
+
+app = typer.Typer(
+    help="Find the posts and authors that need a person's attention.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(stores.app)
+app.add_typer(training.app)
+
+
+@app.callback()
+def _settle() -> None:
+    # Whatever a job writes may hold what people wrote, or who they are.
+    os.umask(0o077)
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+
+def main() -> None:
+    # A scheduler's polite stop unwinds like Ctrl-C: work is committed and temporary files go.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except Exception as error:
+        safe = isinstance(error, UsageError | JobError | OSError)
+        message = str(error) if safe else f"Failed with {describe(error)}"
+        typer.echo(f"harken: {printable(message)}", err=True)
+        raise SystemExit(2 if isinstance(error, UsageError) else 1) from None

@@ -1,0 +1,184 @@
+"""The commands that train and measure models."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from jobs.cli.flags import with_flags
+from jobs.cli.read_options import ReadFlags
+from jobs.cli.shared import Inputs, Json, end, show
+from jobs.label_options import FitOptions, LabelOptions, PoolOptions, Unlabeled
+
+app = typer.Typer()
+ModelOut = Annotated[str, Option("--out", metavar="DIR", help="The model's folder, or its URL.")]
+Page = Annotated[str | None, Option("--out", metavar="FILE.html", help="Also write a page.")]
+RecipeOption = Annotated[
+    str | None, Option("--recipe", metavar="NAME|FILE", help="By default auto, or author-auto.")
+]
+Workers = Annotated[
+    int, Option(min=1, help="How many share the fit of a booster or a transformer.")
+]
+
+
+@app.command()
+def recipes(
+    name: Annotated[str | None, Argument(help="Print this one's TOML.")] = None,
+    as_json: Json = False,
+) -> None:
+    """List the systems that can be trained."""
+    from jobs.recipes import recipes
+
+    show(recipes(name), as_json)
+
+
+@app.command()
+@with_flags
+def train(
+    inputs: Inputs,
+    out: ModelOut,
+    labels: LabelOptions,
+    fit: FitOptions,
+    flags: ReadFlags,
+    recipe: RecipeOption = None,
+    workers: Workers = 1,
+    unlabeled: Unlabeled = None,
+    as_json: Json = False,
+) -> None:
+    """Train a calibrated model, and measure it on held-out folds."""
+    from jobs.train import train
+
+    end(train(inputs, out, recipe, flags.options(), labels, fit, workers, unlabeled), as_json)
+
+
+@app.command()
+@with_flags
+def tune(
+    inputs: Inputs,
+    out: ModelOut,
+    labels: LabelOptions,
+    fit: FitOptions,
+    pool: PoolOptions,
+    flags: ReadFlags,
+    recipe: RecipeOption = None,
+    trials: Annotated[int, Option(min=1, help="In all, with those of an earlier run.")] = 30,
+    workers: Workers = 1,
+    as_json: Json = False,
+) -> None:
+    """Search a recipe's settings, and train a model with the best."""
+    from jobs.tune import tune
+
+    end(tune(inputs, out, recipe, flags.options(), labels, fit, workers, trials, pool), as_json)
+
+
+@app.command("self-train")
+@with_flags
+def self_train(
+    inputs: Inputs,
+    out: ModelOut,
+    pool: PoolOptions,
+    labels: LabelOptions,
+    fit: FitOptions,
+    flags: ReadFlags,
+    recipe: RecipeOption = None,
+    workers: Workers = 1,
+    to_label: Annotated[
+        int, Option(min=0, max=10_000, help="How many posts to suggest for labelling.")
+    ] = 100,
+    teacher: Annotated[
+        str | None, Option(metavar="DIR", help="A stronger model, to choose the pseudo-labels.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Train a model, and improve it with pseudo-labels from unlabelled posts."""
+    from jobs.self_train import self_train
+
+    options = flags.options(), labels, fit
+    end(self_train(inputs, out, pool, recipe, *options, workers, to_label, teacher), as_json)
+
+
+@app.command()
+@with_flags
+def evaluate(
+    inputs: Inputs,
+    model: Annotated[str, Option(metavar="DIR", help="A saved model's folder, or its URL.")],
+    labels: LabelOptions,
+    flags: ReadFlags,
+    out: Page = None,
+    as_json: Json = False,
+) -> None:
+    """Measure a saved model on labelled posts."""
+    from jobs.evaluate import evaluate
+
+    end(evaluate(inputs, model, flags.options(), labels, out), as_json)
+
+
+@app.command()
+@with_flags
+def compare(
+    inputs: Inputs,
+    recipe: Annotated[list[str], Option(metavar="NAME|FILE", help="Give it once for each.")],
+    labels: LabelOptions,
+    fit: FitOptions,
+    pool: PoolOptions,
+    flags: ReadFlags,
+    ablate: Annotated[bool, Option("--ablate", help="Also leave out each block in turn.")] = False,
+    workers: Workers = 1,
+    out: Page = None,
+    as_json: Json = False,
+) -> None:
+    """Run recipes on the same ten folds, and test their differences."""
+    from jobs.compare import compare
+
+    end(compare(inputs, recipe, flags.options(), labels, fit, ablate, out, pool, workers), as_json)
+
+
+@app.command("train-backbone")
+@with_flags
+def train_backbone(
+    inputs: Inputs,
+    out: Annotated[str, Option(metavar="DIR", help="An interrupted run resumes from it.")],
+    flags: ReadFlags,
+    backbone: Annotated[str, Option(help="A Hub name or a folder.")] = "FacebookAI/roberta-base",
+    exclude: Annotated[
+        list[str] | None,
+        Option(metavar="INPUT", help="Posts whose texts and authors to leave out."),
+    ] = None,
+    epochs: Annotated[int, Option(min=1)] = 3,
+    rate: Annotated[float, Option(min=0, help="The peak learning rate.")] = 5e-5,
+    batch_size: Annotated[int, Option(min=1, help="Windows in a step, over all workers.")] = 16,
+    seed: Annotated[int, Option(min=0)] = 0,
+    workers: Workers = 1,
+    as_json: Json = False,
+) -> None:
+    """Train a backbone further on unlabelled posts, for `train --backbone`."""
+    from jobs.train_backbone import train_backbone
+    from models.loop import Schedule
+
+    schedule, reading = Schedule(epochs, rate, batch_size, seed=seed), flags.options()
+    end(train_backbone(inputs, out, backbone, schedule, reading, exclude or (), workers), as_json)
+
+
+@app.command("train-affect")
+def train_affect(
+    data: Annotated[Path, Argument(help="A folder with the three labelled affect sets.")],
+    out: Annotated[Path, Option(help="The folder to write. An interrupted run resumes from it.")],
+    backbone: Annotated[
+        str, Option(help="A Hub name or a folder.")
+    ] = "sentence-transformers/all-MiniLM-L6-v2",
+    layers: Annotated[int, Option(min=1, help="How many layers to copy and adapt.")] = 3,
+    rank: Annotated[int, Option(min=1, help="The rank of the LoRA updates.")] = 32,
+    epochs: Annotated[int, Option(min=1)] = 2,
+    rate: Annotated[float, Option(min=0, help="The peak learning rate.")] = 1.2e-3,
+    batch_size: Annotated[int, Option(min=1, help="Rows in a step, over all workers.")] = 48,
+    seed: Annotated[int, Option(min=0)] = 0,
+    workers: Annotated[int | None, Option(min=1, help="By default, sized to the cluster.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Train a one-pass affect model, for `score --affect`."""
+    from jobs.train_affect import Settings, train_affect
+    from models.loop import Schedule
+
+    settings = Settings(backbone, layers, rank, Schedule(epochs, rate, batch_size, seed=seed))
+    show(train_affect(data, out, settings, workers), as_json)

@@ -1,0 +1,37 @@
+"""Run a model that holds a transformer in a pool of actors, on GPUs if there are any."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from jobs.block_file import BlockFile
+
+if TYPE_CHECKING:
+    from jobs.pool import Size
+    from models.pipeline import Pipeline
+
+ROWS = 128
+"""Posts in a block."""
+WORTH_A_POOL = 64
+"""Fewer examples are done on the driver before an actor could start."""
+_Result = TypeVar("_Result")
+# An actor has the packed weights, in half precision, and the network.
+_COPIES = 4
+
+
+def through_model(
+    work: Callable[[Any], _Result], blocks: BlockFile, pipeline: "Pipeline"
+) -> Iterator[_Result]:
+    """`work` holds the pipeline, or one of its size."""
+    from jobs.pool import Size, through_actors
+
+    packed = sum(len(getattr(part, "zip_", b"")) for _, part in pipeline.parts())
+    size = Size.for_network(blocks.count, blocks.size, _COPIES * packed)
+    return through_actors(partial(_start, work), blocks.__iter__, size)
+
+
+def _start(work: Callable[[Any], _Result], size: "Size") -> Callable[[Any], _Result]:
+    import torch
+
+    torch.set_num_threads(size.threads)
+    return work

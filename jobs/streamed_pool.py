@@ -1,0 +1,32 @@
+"""The pool of self-training, scanned by actors."""
+
+from collections.abc import Callable, Iterator
+
+import ray
+
+from jobs.block_file import BlockFile
+from jobs.pool import Size, through_actors
+from jobs.slow_models import through_model
+from jobs.terminal import progress
+from models.pipeline import Pipeline
+from models.unlabelled import Pool, PoolBlock, Result
+
+
+class StreamedPool(Pool):
+    """Only the driver's node reads the file, and only each block's result comes back to it."""
+
+    blocks: BlockFile
+
+    def scan(self, work: Callable[[PoolBlock], Result], pipeline: Pipeline) -> Iterator[Result]:
+        if not (count := self.blocks.count):
+            return
+        if pipeline.recipe.transformers:
+            results = through_model(work, self.blocks, pipeline)
+        else:
+            actors = min(count, int(ray.cluster_resources().get("CPU", 1)))
+            size = Size("cpu", actors, 1, self.blocks.size // count)
+            results = through_actors(lambda _: work, self.blocks.__iter__, size)
+        with progress("Scanning the pool", "blocks", count) as show:
+            for done, found in enumerate(results, 1):
+                show(done)
+                yield found

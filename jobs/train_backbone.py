@@ -1,0 +1,98 @@
+"""`harken train-backbone`: train a backbone further, by filling in masks in unlabelled posts."""
+
+import hashlib
+import shutil
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import torch
+
+from corpus.errors import UsageError
+from corpus.locations import is_remote
+from corpus.reading.inputs import expand
+from corpus.reading.options import ReadOptions
+from corpus.schema import POST, full_text
+from corpus.unlabelled import write_eligible
+from featurize.backbone import Backbone, windows_of
+from featurize.checkpoints import locate
+from jobs.cluster import connected
+from jobs.labelled_set import Account
+from jobs.pool_input import PoolInput, pool_note
+from models.loop import Fit, Schedule
+from models.masked import MaskedModel, OwnLoss, Passages
+from models.saved import UNFINISHED
+
+MOST_POSTS, _FEWEST_POSTS = 200_000, 20
+_WINDOW, _CHECKED_SHARE, _MOST_CHECKED = 256, 0.05, 1000
+
+
+@dataclass(frozen=True)
+class Summary(Account):
+    out: str
+    posts: int
+    losses: list[float]
+    """On held-out posts, after each epoch."""
+
+    def __str__(self) -> str:
+        losses = ", ".join(f"{loss:.3f}" for loss in self.losses)
+        lines = [f"Learned from {self.posts:,} posts. Held-out loss by epoch: {losses}."]
+        return "\n".join(
+            [*lines, *self.lines(), f"Use it with: harken train --backbone {self.out}"]
+        )
+
+
+def train_backbone(
+    inputs: Sequence[str],
+    out: str,
+    backbone: str,
+    schedule: Schedule,
+    reading: ReadOptions | None = None,
+    exclude: Sequence[str] = (),
+    workers: int = 1,
+) -> Summary:
+    folder = Path(out)
+    if is_remote(out) or folder.is_file() or {p.name for p in folder.glob("*")} - {UNFINISHED}:
+        raise UsageError(f"Give --out a new or empty folder on this machine. {out} is none.")
+    checkpoint = locate(backbone)
+    tokenizer = Backbone.load(checkpoint).tokenizer
+    torch.manual_seed(schedule.seed)
+    network = MaskedModel(checkpoint)
+    texts, account = _read(inputs, reading or ReadOptions(), exclude)
+    if network.has_new_head:
+        account = account.noting(f"{backbone} had no head for masks, so it needs more epochs")
+    posts = windows_of(texts, tokenizer, _WINDOW)
+    held = min(_MOST_CHECKED, round(_CHECKED_SHARE * len(posts)))
+    learned, checked = ([w for own in part for w in own] for part in (posts[held:], posts[:held]))
+    rows = Passages(learned, tokenizer), Passages(checked, tokenizer, same_masks=True)
+    # Only the same settings on the same posts find an interrupted run's checkpoints.
+    run = hashlib.sha256(repr((schedule, checkpoint.revision, texts)).encode()).hexdigest()[:16]
+    with connected():
+        from jobs import torch_training
+
+        fit = Fit(network, OwnLoss(), *rows, schedule)
+        scores = torch_training.train(fit, f"{folder / UNFINISHED}/{run}", workers)
+    network.model.save_pretrained(folder)
+    tokenizer.save(folder)
+    shutil.rmtree(folder / UNFINISHED)
+    return Summary(**vars(account), out=out, posts=len(texts), losses=[-each for each in scores])
+
+
+def _read(
+    inputs: Sequence[str], reading: ReadOptions, exclude: Sequence[str]
+) -> tuple[list[str], Account]:
+    """Each text once, in an order that is random but follows from the texts alone."""
+    with ExitStack() as stack:
+        given = PoolInput.read(expand(inputs), reading, exclude, stack)
+        pool = given.arrival.posts.path
+        eligible, none = pool.with_name("eligible"), POST.empty_table()
+        count, left_out, _ = write_eligible(
+            pool, none, given.excluded, eligible, given.stores, False, MOST_POSTS
+        )
+        if count < _FEWEST_POSTS:
+            raise UsageError(f"INPUT has {count} different posts. A backbone needs thousands.")
+        posts = pq.read_table(eligible, columns=["number", "title", "text"]).sort_by("number")
+        account = given.added_to(Account(0, 0, 0, 0, {}, [], []), pool_note(count, left_out))
+    return list(map(full_text, posts["title"].to_pylist(), posts["text"].to_pylist())), account
