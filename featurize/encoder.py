@@ -59,6 +59,10 @@ class Tokenizer:
 
     def save(self, folder: Path) -> None:
         self._tokenizer.save_pretrained(folder)
+        # BERTweet's tokenizer drops the last field of each merge as a count, but saves none.
+        if (codes := folder / "bpe.codes").exists():
+            merges = codes.read_text("utf-8").splitlines()
+            codes.write_text("".join(f"{' '.join(m.split()[:2])} 1\n" for m in merges), "utf-8")
 
 
 class Encoder:
@@ -74,6 +78,8 @@ class Encoder:
         """Move to `device` and multiply in `dtype`, by default the fastest that it has."""
         self.device = torch.device(device)
         self.dtype = dtype or fastest_dtype(self.device)
+        if getattr(self.network, "needs_fp32", False):
+            self.dtype = torch.float32
         self.network.to(self.device)
         # Only the matrix products are narrowed. Sums and norms in fp32 keep the scores close.
         for name, module in self.network.named_modules():

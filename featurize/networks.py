@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any, Self
 
 import torch
@@ -24,9 +25,12 @@ class Embedder(nn.Module):
         self.model = _load(AutoModel, checkpoint)
         if hasattr(self.model, "pooler"):  # Nothing reads it, and where it is missing it is random.
             self.model.register_module("pooler", None)
+        # In half precision, the first DeBERTa's attention mask overflows.
+        self.needs_fp32 = self.model.config.model_type == "deberta"
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
-        return _mean(self.model(input_ids=ids, attention_mask=mask).last_hidden_state, mask)
+        with torch.autocast(ids.device.type, enabled=False) if self.needs_fp32 else nullcontext():
+            return _mean(self.model(input_ids=ids, attention_mask=mask).last_hidden_state, mask)
 
 
 class Classifier(nn.Module):

@@ -18,7 +18,7 @@ _FEWEST_JUDGES = 20
 
 
 def with_teacher(setup: Setup, teacher: Saved) -> Setup:
-    """Rounds are judged only on labels that it never learned from, which so chose nothing."""
+    """Rounds are judged only on labels that it never learned from."""
     study, model = setup.study, teacher.model
     if model.recipe.level != "post" or model.levels != study.levels:
         raise UsageError(f"--teacher takes a model that gives posts {', '.join(study.levels)}.")
@@ -34,6 +34,11 @@ def with_teacher(setup: Setup, teacher: Saved) -> Setup:
             "with --folds holdout."
         )
     note = f"the figures are for the {len(judges):,} examples that the teacher never learned from"
+    note += (
+        ", though any that were its holdout chose its epoch"
+        if teacher.seen
+        else ", as far as is known: it keeps no record of its posts"
+    )
     recipes, notes = [*setup.recipes, model.recipe], [*setup.notes, note]
     return replace(setup, recipes=recipes, notes=notes, study=replace(study, folds=folds))
 

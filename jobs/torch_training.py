@@ -15,7 +15,7 @@ from ray.train.torch import TorchConfig, TorchTrainer
 from ray.train.torch import config as ray_torch
 from ray.util.queue import Empty, Queue
 
-from corpus.locations import absolute
+from corpus.locations import absolute, filesystem, is_remote
 from corpus.scratch import scratch
 from jobs.cluster import is_embedded
 from jobs.ray_train import cores_each, refuse_workers, run
@@ -47,7 +47,8 @@ def train(fit: Fit, location: str, workers: int | None) -> list[float]:
             scaling_config=scaling(workers, fit.schedule.batch_size),
             run_config=ray.train.RunConfig(
                 name=name,
-                storage_path=folder,
+                storage_path="/" if is_remote(folder) else folder,
+                storage_filesystem=filesystem(folder) if is_remote(folder) else None,
                 checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1),
             ),
         )

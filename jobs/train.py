@@ -20,7 +20,7 @@ from models.metrics import Figures
 from models.model import Model, mostly_english
 from models.pipeline import Pipeline
 from models.recipe import Recipe
-from models.saved import Saved, check_room, holds
+from models.saved import Saved, check_room, drop_unfinished, holds
 from models.validation import Validation
 from models.wording import figure_lines, over_folds
 
@@ -76,10 +76,10 @@ def _write(saved: Saved, out: str, setup: Setup) -> str:
     """A nightly `score --model` may name this folder, so an unbeaten model in it stays there."""
     current, rival = setup.labelled.sources.current(saved.model.recipe.level), saved.record.rival
     unbeaten = current and current[1].model != saved.fingerprint and not (rival and rival.is_beaten)
-    if current and unbeaten and holds(out, current[1].model):
-        out = f"{out.rstrip('/')}/candidate"
-    saved.write(out)
-    return out
+    in_use = current and unbeaten and holds(out, current[1].model)
+    saved.write(own := f"{out.rstrip('/')}/candidate" if in_use else out)
+    drop_unfinished(out)
+    return own
 
 
 def finish(setup: Setup, recipe: Recipe, out: str, *notes: str) -> Summary:

@@ -54,7 +54,7 @@ class Objective(Protocol):
 
 @dataclass(frozen=True)
 class Schedule:
-    """`batch_size` is shared among the workers, so their number does not change what is learned."""
+    """`batch_size` is shared among the workers, so their number does not change a mean loss."""
 
     epochs: int
     rate: float
@@ -128,10 +128,12 @@ class _Worker:
         while self.step < self.fit.steps and not self._stalled():
             epoch, done = divmod(self.step, self.fit.steps_per_epoch)
             rng = np.random.default_rng([schedule.seed, epoch])
-            drawn = np.arange(len(lengths))
+            drawn, sizes = np.arange(len(lengths)), lengths
             if self.fit.chances is not None:
                 drawn = rng.choice(drawn, len(drawn), p=self.fit.chances)
-            for rows in length_groups(lengths[drawn], schedule.batch_size, rng)[done:]:
+                # Or the copies of a row, being of one length, would all share a batch.
+                sizes = lengths[drawn] * rng.uniform(0.85, 1.15, len(drawn))
+            for rows in length_groups(sizes, schedule.batch_size, rng)[done:]:
                 self._learn(drawn[rows])
                 self.step += 1
                 self.context.report(self.step)
@@ -155,15 +157,15 @@ class _Worker:
         for group in self.optimizer.param_groups:
             group["lr"] = self.fit.rate(self.step)
         self.network.train()
-        outputs = self._forward(self.fit.training, mine)
+        outputs = self._forward(self.network, self.fit.training, mine)
         targets = self.fit.training.targets[mine].to(outputs.device)
         self.accelerator.backward(self.fit.objective.loss(outputs, targets))
         self.accelerator.clip_grad_norm_(self.trained.values(), 1.0)
         self.optimizer.step()
         self.optimizer.zero_grad()
 
-    def _forward(self, examples: Examples, rows: Rows) -> Tensor:
-        outputs: Tensor = self.network(
+    def _forward(self, network: nn.Module, examples: Examples, rows: Rows) -> Tensor:
+        outputs: Tensor = network(
             *(each.to(self.accelerator.device) for each in examples.inputs(rows))
         )
         return outputs
@@ -174,9 +176,12 @@ class _Worker:
             examples.lengths, self.fit.schedule.batch_size, np.random.default_rng(0)
         )
         mine = batches[self.accelerator.process_index :: self.accelerator.num_processes]
-        self.network.eval()
+        # Not through the data-parallel wrapper, which would wait for a worker that has no batch.
+        network = self.fit.network.eval()
         with torch.no_grad():
-            parts = gather_object([(rows, self._forward(examples, rows).cpu()) for rows in mine])
+            parts = gather_object(
+                [(rows, self._forward(network, examples, rows).cpu()) for rows in mine]
+            )
         targets = examples.targets[np.concatenate([rows for rows, _ in parts])]
         if not (outputs := torch.cat([outputs for _, outputs in parts])).isfinite().all():
             raise JobError("Training gave numbers that are not finite. Lower its rate.")
@@ -212,7 +217,9 @@ class _Worker:
                 self.optimizer.load_state_dict(state["optimizer"])
 
 
-def length_groups(lengths: Sequence[int] | Rows, size: int, rng: np.random.Generator) -> list[Rows]:
+def length_groups(
+    lengths: Sequence[int] | NDArray[Any], size: int, rng: np.random.Generator
+) -> list[Rows]:
     """Every row once, in shuffled batches whose rows are of a like length."""
     # The jitter changes each row's companions from one epoch to the next.
     order = np.argsort(np.asarray(lengths) + rng.uniform(0, 2, len(lengths)))

@@ -98,8 +98,6 @@ class Saved:
             filesystem(location).delete_file(name)
         if had_moments and not self.moments and _MOMENTS in _names(location):
             filesystem(location).delete_dir(_MOMENTS)
-        if UNFINISHED in _names(location):
-            filesystem(location).delete_dir(UNFINISHED)
         # They tell of the model that was here. Labels that a person filled in beside them stay.
         for name in _TRAIL & _names(f"{location}/{AUDIT}"):
             filesystem(location).delete_file(f"{AUDIT}/{name}")
@@ -170,6 +168,11 @@ def check_room(location: str) -> None:
         names - {TRIALS, AUDIT, UNFINISHED} and not {_RECIPE, _WEIGHTS} <= names
     ):  # Those two are written first.
         raise UsageError(f"{location} holds other files. Give --out a new or empty folder.")
+
+
+def drop_unfinished(location: str) -> None:
+    if UNFINISHED in _names(location):
+        filesystem(location).delete_dir(UNFINISHED)
 
 
 def holds(location: str, fingerprint: str) -> bool:

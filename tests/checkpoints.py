@@ -63,7 +63,7 @@ def bertweet(folder, labels=0):
     """With a slow tokenizer, 130 positions, and weights in the older format."""
     import torch
 
-    pieces = [c + end for c in string.ascii_letters + ".@" for end in ("", "@@")]
+    pieces = [c + end for c in string.ascii_letters + ".@" for end in ("", "@@")] + ["qz"]
     model = _save(
         folder,
         "roberta",
@@ -76,7 +76,7 @@ def bertweet(folder, labels=0):
     Path(folder, "model.safetensors").unlink()
     torch.save(model.state_dict(), Path(folder, "pytorch_model.bin"))
     Path(folder, "vocab.txt").write_text("".join(f"{piece} 1\n" for piece in pieces))
-    Path(folder, "bpe.codes").write_text("q z 1\n")
+    Path(folder, "bpe.codes").write_text("q z</w> 1\n")
     return model
 
 

@@ -14,12 +14,12 @@ from models.estimators.base import Estimator, Sample
 from models.estimators.boosting import LightGBM, XGBoost
 from models.estimators.forest import Forest
 from models.estimators.gru import Gru
-from models.estimators.linear import Logistic, NaiveBayes, Svm
+from models.estimators.linear import Logistic, NaiveBayes, Ordinal, Svm
 from models.estimators.transformer import Transformer
 from models.estimators.windows import WindowNetwork
 from models.voting import vote
 
-_Single = Forest | Gru | LightGBM | Logistic | NaiveBayes | Svm | WindowNetwork | XGBoost
+_Single = Forest | Gru | LightGBM | Logistic | NaiveBayes | Ordinal | Svm | WindowNetwork | XGBoost
 
 
 @dataclass(kw_only=True)

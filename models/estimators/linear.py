@@ -59,6 +59,24 @@ class Svm(_Linear):
 
 
 @dataclass(kw_only=True)
+class Ordinal(_Linear):
+    """Ridge regression on a level's place. Few labels teach one axis better than many."""
+
+    kind: Literal["ordinal"] = "ordinal"
+    c: Positive = 1.0
+
+    def _learn(self, sample: Sample, seed: int, context: Context) -> None:
+        from sklearn.linear_model import Ridge
+
+        line, places = (
+            Ridge(1 / self.c).fit(sample.x, sample.y, sample.weights),
+            np.arange(sample.classes),
+        )
+        # Up to a term that all levels share, this is -(prediction - place)² / 2.
+        self._keep(np.outer(places, line.coef_), places * line.intercept_ - places**2 / 2)
+
+
+@dataclass(kw_only=True)
 class NaiveBayes(_Linear):
     kind: Literal["naive-bayes"] = "naive-bayes"
     smoothing: Positive = 1.0

@@ -76,9 +76,12 @@ class Transformer(Estimator):
 
         self.zip_: bytes
         backbone, (learned, checked) = Backbone.unpacked(self.zip_), sample.held_out(seed)
+        workers = context.workers if self.contrastive else None  # It compares one worker's rows.
         name = hashlib.sha256(self.zip_)
         for part in (learned, checked):
-            name.update(repr((self, seed, part.x.tolist(), part.y.tolist())).encode())
+            name.update(
+                repr((self, self.version, workers, seed, part.x.tolist(), part.y.tolist())).encode()
+            )
             name.update(part.weights.tobytes())
         chances = learned.weights / learned.weights.sum() if self.sampling else None
         if self.sampling:

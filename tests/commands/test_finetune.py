@@ -46,7 +46,7 @@ def folder(ray, tmp_path_factory):
         patch.setattr(
             "jobs.torch_training._watch", lambda queue, _: steps.append(queue.get(timeout=300))
         )
-        summary = train(*arguments, fit=fit)
+        summary = train(*arguments, fit=fit, workers=2)
     assert steps == [] and not (folder / "model/unfinished-fits").exists()
     assert summary.macro_f1 > 0.9 and "in one holdout" in str(summary)
     assert "96 examples in 32 groups" in (folder / "model/README.md").read_text()

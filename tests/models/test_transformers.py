@@ -11,6 +11,7 @@ from torch.nn import functional
 from corpus.errors import UsageError
 from featurize.backbone import Backbone, windows_of
 from featurize.checkpoints import locate
+from featurize.encoder import Encoder
 from featurize.extracts import Extracts
 from models import classifier
 from models.card import Record
@@ -62,6 +63,21 @@ def test_every_family_trains_repeats_and_is_saved_without_its_backbone(tmp_path,
     alone = Saved.read(str(tmp_path / "model")).model.predict(Extracts(study.examples[5:6]))
     together = saved.model.predict(study.extracts)
     np.testing.assert_allclose(alone.probabilities[0], together.probabilities[5], atol=0.02)
+
+
+def test_a_packed_backbone_reads_as_before_and_runs_in_half_precision(family):
+    texts, first = ["qz, and <s> more", "b"], Backbone.load(locate(family))
+    ids = first.tokenizer(texts)
+    exact = Encoder(first.tokenizer, first.embedder)(ids)
+    again = Backbone.unpacked(Backbone.unpacked(first.packed(torch.float32)).packed(torch.float16))
+    assert again.tokenizer(texts) == ids
+    halved = Encoder(again.tokenizer, again.embedder).to("cpu", torch.bfloat16)
+    np.testing.assert_allclose(halved(ids), exact, atol=0.1)
+    own, rows = network(family, frozen=False)
+    with torch.autocast("cpu", torch.bfloat16):
+        outputs = own.train()(*rows.inputs(np.arange(3)))
+    Levels(2, 0.3, 0.3, 16).loss(outputs, rows.targets).backward()
+    assert own.head.heed.grad.isfinite().all()
 
 
 @pytest.mark.parametrize("name", [name for name in shipped() if read_recipe(name).transformers])

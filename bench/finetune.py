@@ -1,0 +1,55 @@
+"""The recipes with transformers, on a backbone that two cores can train.
+
+A recipe reuses the fits of those before it, so its time leaves theirs out.
+"""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bench.common import table
+from jobs.cluster import connected
+from jobs.evaluate import evaluate
+from jobs.label_options import FitOptions, LabelOptions
+from jobs.train import train
+from models.wording import with_interval
+
+RECIPES = ["finetune", "contrastive", "depression-ensemble", "finetune-auto"]
+# Those of `finetune-auto`. The paper's rates are for encoders four times the size.
+SMALL = ["transformer.rate=6e-5", "transformer.epochs=2"]
+
+
+def rows(
+    data: Path, cache: Path, recipes: list[str], backbone: str, changes: list[str], workers: int
+) -> Iterator[list[str]]:
+    (learned, kept), (tested, kept_too) = (
+        ([str(data / f"ltedi/{s}.parquet")], LabelOptions(store=str(cache / f"ltedi-{s}")))
+        for s in ("train", "test")
+    )
+    fit = FitOptions(backbone=backbone, checkpoints=str(cache / "fits"), changes=changes)
+    for recipe in recipes:
+        out, start = str(cache / "models" / recipe), time.perf_counter()
+        holdout = train(learned, out, recipe, None, kept, fit, workers)
+        minutes = f"{(time.perf_counter() - start) / 60:.1f} min"
+        test = evaluate(tested, out, None, kept_too)
+        yield [f"`{recipe}`", with_interval(holdout), with_interval(test), minutes]
+
+
+def main(
+    data: Path,
+    cache: Annotated[Path, typer.Argument(help="A folder that keeps features, fits and models.")],
+    recipe: list[str] = RECIPES,
+    backbone: str = "sentence-transformers/all-MiniLM-L6-v2",
+    change: list[str] = SMALL,
+    workers: int = 2,
+) -> None:
+    found = rows(data.resolve(), cache.resolve(), recipe, backbone, change, workers)
+    with connected():
+        table(["Recipe", "Holdout", "Test", "Training"], found)
+
+
+if __name__ == "__main__":
+    typer.run(main)
