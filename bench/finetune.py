@@ -3,18 +3,23 @@
 A recipe reuses the fits of those before it, so its time leaves theirs out.
 """
 
+import math
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
+from unittest import mock
 
 import typer
 
 from bench.common import table
+from featurize.part import Matrix
 from jobs.cluster import connected
 from jobs.evaluate import evaluate
 from jobs.label_options import FitOptions, LabelOptions
 from jobs.train import train
+from models.estimators.transformer import Transformer
 from models.wording import with_interval
 
 RECIPES = ["finetune", "contrastive", "depression-ensemble", "finetune-auto"]
@@ -38,6 +43,23 @@ def rows(
         yield [f"`{recipe}`", with_interval(holdout), with_interval(test), minutes]
 
 
+@contextmanager
+def predicting_once() -> Iterator[None]:
+    """In this process, so that an ensemble finds what its members said of the same posts."""
+    predict, known = Transformer.predict_log_proba, {}
+
+    def recall(self: Transformer, x: Matrix) -> Matrix:
+        if (key := (hash(self.zip_), self.safetensors_, *x)) not in known:
+            known[key] = predict(self, x)
+        return known[key]
+
+    with (
+        mock.patch.object(Transformer, "predict_log_proba", recall),
+        mock.patch("jobs.ray_fitter.WORTH_A_POOL", math.inf),
+    ):
+        yield
+
+
 def main(
     data: Path,
     cache: Annotated[Path, typer.Argument(help="A folder that keeps features, fits and models.")],
@@ -47,7 +69,7 @@ def main(
     workers: int = 2,
 ) -> None:
     found = rows(data.resolve(), cache.resolve(), recipe, backbone, change, workers)
-    with connected():
+    with connected(), predicting_once():
         table(["Recipe", "Holdout", "Test", "Training"], found)
 
 
