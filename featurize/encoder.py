@@ -73,6 +73,7 @@ class Encoder:
         self.network = network.eval().requires_grad_(False)
         self.device = torch.device("cpu")
         self.dtype = torch.float32
+        self.halvings = 0
 
     def to(self, device: str, dtype: torch.dtype | None = None) -> Self:
         """Move to `device` and multiply in `dtype`, by default the fastest that it has."""
@@ -88,8 +89,21 @@ class Encoder:
         return self
 
     def __call__(self, ids: Sequence[Sequence[int]]) -> NDArray[np.float32]:
-        """The network's row for each of one or more texts, in the order given."""
-        batches = list(by_length([len(each) for each in ids], TOKEN_BUDGET[self.device.type]))
+        """The network's row for each of one or more texts, in the order given.
+
+        Each time that a GPU runs out of memory, its batches are halved from then on.
+        """
+        while True:
+            budget = TOKEN_BUDGET[self.device.type] >> self.halvings
+            try:
+                return self._run(ids, budget)
+            except torch.OutOfMemoryError:
+                if budget <= max(map(len, ids)):
+                    raise
+                self.halvings += 1
+
+    def _run(self, ids: Sequence[Sequence[int]], budget: int) -> NDArray[np.float32]:
+        batches = list(by_length([len(each) for each in ids], budget))
         narrow = torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
         outputs = []
         with torch.inference_mode(), narrow:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from corpus.errors import JobError
 from corpus.reading.batch import READ, Batch
 from corpus.schema import FEATURES, KEY_SQL, POST
 from corpus.scratch import scratch
@@ -42,7 +43,13 @@ class Cache:
                 rows = db.sql(self._lacking(db, posts, location)).to_arrow_reader(_ROWS)
                 lacking = stage((Batch("", pa.table(b).cast(READ)) for b in rows), folder)[0]
                 if lacking.rows:
-                    encoded += intake.take_in(lacking, location, self.choice, ray).scored
+                    done = intake.take_in(lacking, location, self.choice, ray)
+                    encoded += done.scored
+                    if done.failed:
+                        raise JobError(
+                            f"The encoder fails on {len(done.failed):,} of the posts. To find "
+                            "them, run harken score on the same input."
+                        )
         return encoded
 
     def joined(self, posts: Path) -> Iterator[pa.Table]:

@@ -1,32 +1,71 @@
 """Stream posts through the pool of encoder actors."""
 
 import math
+import uuid
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 
 import pyarrow as pa
 import torch
 from ray import cloudpickle
 
+from corpus.reading.batch import Reject
 from corpus.schema import full_text
 from corpus.store.spool import Spool, read_spool
 from corpus.store.tables import STORED
 from featurize.affect import AffectModel
+from jobs.attempts import attempt
 from jobs.pool import Size, through_actors
 
+_CRASHES_OF_A_POST, _CRASHES_OF_A_BLOCK = 2, 12
+_CRASHED, _FAILED = "it crashed the encoder twice", "the encoder fails on it"
+_PLAIN = "A plain text."
+_Scored = tuple[pa.Table, list[Reject]]
 
-def score_posts(posts: Spool, model: AffectModel) -> Iterator[pa.Table]:
-    """The posts as rows for the store, in no set order."""
+
+def score_posts(posts: Spool, model: AffectModel) -> Iterator[_Scored]:
+    """The posts as rows for the store, and those on which the model fails, in no set order."""
     packed = cloudpickle.dumps(model)
     size = Size.for_network(posts.rows, posts.bytes, len(packed))
-    blocks = partial(read_spool, posts.path, math.ceil(posts.rows * size.block_bytes / posts.bytes))
-    return through_actors(partial(_start, packed), blocks, size)
+    blocks = partial(_blocks, posts.path, math.ceil(posts.rows * size.block_bytes / posts.bytes))
+    return through_actors(partial(_start, packed), blocks, size, _CRASHES_OF_A_BLOCK)
 
 
-def _start(packed: bytes, size: Size) -> Callable[[pa.Table], pa.Table]:
+def _blocks(path: Path, rows: int) -> Iterator[tuple[str, pa.Table]]:
+    return ((uuid.uuid4().hex, posts) for posts in read_spool(path, rows))
+
+
+def _start(packed: bytes, size: Size) -> Callable[[tuple[str, pa.Table]], _Scored]:
     torch.set_num_threads(size.threads)
-    return partial(_score, cloudpickle.loads(packed).to(size.device))
+    return partial(_isolating, cloudpickle.loads(packed).to(size.device))
+
+
+def _isolating(model: AffectModel, block: tuple[str, pa.Table]) -> _Scored:
+    """A block that has failed, or has ended its actor, is scored post by post."""
+    key, posts = block
+    with attempt(key) as crashes:
+        if not crashes:
+            with suppress(Exception):
+                return _score(model, posts), []
+        scored, rejects = [STORED.empty_table()], []
+        # A rejected post's count stands until the block is through, or two would take turns.
+        with ExitStack() as counts:
+            for row, post in enumerate(posts.select(["file", "line"]).to_pylist()):
+                with ExitStack() as own:
+                    if own.enter_context(attempt(f"{key} {row}")) >= _CRASHES_OF_A_POST:
+                        counts.push(own.pop_all())
+                        rejects.append(Reject(**post, reason=_CRASHED))
+                        continue
+                    try:
+                        scored.append(_score(model, posts[row : row + 1]))
+                    except Exception:
+                        # If this fails too, the fault is the model's, and ends the job.
+                        model([_PLAIN])
+                        rejects.append(Reject(**post, reason=_FAILED))
+    return pa.concat_tables(scored), rejects
 
 
 def _score(model: AffectModel, posts: pa.Table) -> pa.Table:
@@ -34,4 +73,5 @@ def _score(model: AffectModel, posts: pa.Table) -> pa.Table:
     features = model(texts).to_arrow()
     affect, now = model.description.fingerprint, datetime.now(UTC)
     provenance = [pa.repeat(affect, len(texts)), pa.repeat(now, len(texts))]
-    return pa.table([*posts.columns, *features.columns, *provenance], schema=STORED)
+    kept = posts.drop_columns(["file", "line"])
+    return pa.table([*kept.columns, *features.columns, *provenance], schema=STORED)

@@ -1,6 +1,7 @@
 """Read inputs to disk, and bring a store's posts and features up to date with them."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -32,8 +33,14 @@ if TYPE_CHECKING:
 class Arrival:
     posts: Spool
     rejected: Spool
-    tally: Tally
+    tallies: dict[str, Tally]
+    """By file."""
     notes: list[str]
+    with_companions: set[str]
+
+    @property
+    def tally(self) -> Tally:
+        return sum(self.tallies.values(), Tally())
 
 
 @dataclass(frozen=True)
@@ -42,19 +49,24 @@ class Intake:
     plan: Plan
     scored: int
     updated: int
+    failed: list[Reject]
+    """Posts on which the encoder fails."""
 
 
-def read(files: Sequence[InputFile], options: ReadOptions, folder: Path) -> Arrival:
-    reader, tally = Reader(options), Tally()
+def read(
+    files: Sequence[InputFile], options: ReadOptions, folder: Path, known: Collection[str] = ()
+) -> Arrival:
+    reader, tallies = Reader(options), defaultdict[str, Tally](Tally)
 
     def counted() -> Iterator[Batch]:
         with progress("Reading", "rows") as show:
-            for batch in reader.read(files) if files else ():
-                tally.add(batch)
-                show(tally.read)
+            done = 0
+            for batch in reader.read(files, known) if files else ():
+                tallies[batch.file].add(batch)
+                show(done := done + len(batch.posts) + batch.skipped.total() + len(batch.rejected))
                 yield batch
 
-    return Arrival(*stage(counted(), folder), tally, reader.remarks())
+    return Arrival(*stage(counted(), folder), tallies, reader.remarks(), reader.with_companions)
 
 
 def listed(*rejected: Spool) -> list[Reject]:
@@ -85,26 +97,29 @@ def take_in(
     choice.refuse_another(store)  # Another run may have made the store first.
     scored, updated = Appender(store.append, commit_seconds), Appender(store.append, commit_seconds)
     while True:
-        plan = store.despite_erasure(partial(make_plan, posts, store))
+        plan, failed = store.despite_erasure(partial(make_plan, posts, store)), list[Reject]()
         try:
             if plan.unscored.rows:
-                scored.drain(_encoded(plan.unscored, choice, ray))
+                scored.drain(_encoded(plan.unscored, choice, ray, failed))
             updated.drain(plan.updated.batches())
         except StaleSnapshotError:
             continue  # Another run has written, perhaps these very posts. Plan again.
-        return Intake(store, plan, scored.rows, updated.rows)
+        return Intake(store, plan, scored.rows, updated.rows, failed)
 
 
-def _encoded(posts: Spool, choice: AffectChoice, ray: ExitStack) -> Iterator[pa.Table]:
+def _encoded(
+    posts: Spool, choice: AffectChoice, ray: ExitStack, failed: list[Reject]
+) -> Iterator[pa.Table]:
     with progress("Scoring", "posts", posts.rows) as show:
         model = _start(choice, ray)
         from jobs.encoding import score_posts
 
         done = 0
-        for rows in score_posts(posts, model):
-            done += rows.num_rows
-            show(done)
-            yield rows
+        for rows, rejects in score_posts(posts, model):
+            failed += rejects
+            show(done := done + len(rows) + len(rejects))
+            if len(rows):
+                yield rows
 
 
 def _start(choice: AffectChoice, ray: ExitStack) -> "AffectModel":

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,6 +12,8 @@ import pyarrow as pa
 import ray
 import ray.data
 
+from corpus.errors import JobError
+from jobs.attempts import attempt
 from jobs.cluster import is_embedded
 from jobs.tasks import guarded, unwrapped
 
@@ -53,11 +56,13 @@ def through_actors(
     start: Callable[[Size], Callable[[_Block], _Result]],
     blocks: Callable[[], Iterable[_Block]],
     size: Size,
+    most_crashes: int = 3,
 ) -> Iterator[_Result]:
     """Each actor calls `start` once, and what that gives on each block. The order is not set.
 
     `blocks` runs on the driver's node, the only one that touches a file. All else reaches the
-    actors, and comes back, through Ray's object store.
+    actors, and comes back, through Ray's object store. Ray would try for ever a block that ends
+    its actor.
     """
     source = ray.data.from_items([0])
     _configure(source.context, size)
@@ -68,7 +73,7 @@ def through_actors(
         label_selector={"ray.io/node-id": ray.get_runtime_context().get_node_id()},
     ).map_batches(
         _Actor,
-        fn_constructor_kwargs={"start": [ray.put(start)], "size": size},
+        fn_constructor_kwargs={"start": [ray.put(start)], "size": size, "most": most_crashes},
         compute=ray.data.ActorPoolStrategy(
             min_size=size.actors if is_embedded() else 1,
             initial_size=size.actors,
@@ -96,7 +101,7 @@ def _configure(context: ray.data.DataContext, size: Size) -> None:
 
 
 def _packed(_: object, blocks: Callable[[], Iterable[object]]) -> Iterator[pa.Table]:
-    yield from map(_pack, blocks())
+    yield from (_pack((uuid.uuid4().hex, block)) for block in blocks())
 
 
 def _pack(value: object) -> pa.Table:
@@ -109,8 +114,12 @@ def _unpack(row: pa.Table) -> Any:
 
 
 class _Actor:
-    def __init__(self, start: list[ray.ObjectRef[Any]], size: Size) -> None:
-        self.work = ray.get(start[0])(size)
+    def __init__(self, start: list[ray.ObjectRef[Any]], size: Size, most: int) -> None:
+        self.work, self.most_crashes = ray.get(start[0])(size), most
 
     def __call__(self, row: pa.Table) -> pa.Table:
-        return _pack(guarded(self.work, _unpack(row)))
+        key, block = _unpack(row)
+        with attempt(key) as crashes:
+            if crashes >= self.most_crashes:
+                raise JobError(f"{crashes} workers died on one block, perhaps for lack of memory.")
+            return _pack(guarded(self.work, block))

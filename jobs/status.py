@@ -31,6 +31,8 @@ class Summary:
     runs: int
     last_run: Run | None
     rejects: list[Reject] | None
+    overdue: bool | None
+    """Whether no run has gone well since the time that was given, if one was."""
 
     def __str__(self) -> str:
         parts = {name: part for name, part in self.affect.items() if isinstance(part, dict)}
@@ -56,10 +58,12 @@ class Summary:
                 f"Last run  {run.finished_at:%Y-%m-%d %H:%M} UTC: {run.scored:,} scored, "
                 f"{run.unchanged:,} unchanged, {run.skipped:,} skipped, {run.rejected:,} rejected"
             )
+        if self.overdue:
+            lines.append("Overdue   No run has gone well within --max-age.")
         return "\n".join([*lines, *map(str, self.rejects or [])])
 
 
-def status(location: str, with_rejects: bool = False) -> Summary:
+def status(location: str, with_rejects: bool = False, since: datetime | None = None) -> Summary:
     store = Store.open(location)
     with database() as db:
         store.attach(db)
@@ -86,4 +90,7 @@ def status(location: str, with_rejects: bool = False) -> Summary:
         runs=len(runs),
         last_run=last_run,
         rejects=list(rejects_of(store, last_run)) if with_rejects and last_run else None,
+        overdue=None
+        if since is None
+        else not any(r.went_well and r.finished_at >= since for r in runs),
     )

@@ -57,3 +57,8 @@ class Tally:
         self.posts += batch.posts.num_rows
         self.skips += batch.skipped
         self.rejected += len(batch.rejected)
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(
+            self.posts + other.posts, self.skips + other.skips, self.rejected + other.rejected
+        )

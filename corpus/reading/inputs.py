@@ -29,6 +29,8 @@ class InputFile:
     """A folder or a glob brought it in, and its name does not promise posts."""
     store: Store | None = None
     """Set where the input is not a file but a whole store."""
+    changed_at: int | None = None
+    """In nanoseconds."""
 
     def open(self) -> pa.NativeFile:
         return self.files.open_input_file(self.path)
@@ -65,7 +67,7 @@ def _expand(location: str) -> Iterator[InputFile]:
     if path and (info := files.get_file_info(path)).is_file:
         if not info.size:
             raise UsageError(f"{location} is empty. Check that its export or download worked.")
-        yield InputFile(location, info.size, files, path)
+        yield InputFile(location, info.size, files, path, changed_at=info.mtime_ns)
         return
     fixed = next((i for i, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))
     base, pattern = "/".join(parts[:fixed]), "/".join(parts[fixed:])
@@ -83,7 +85,8 @@ def _expand(location: str) -> Iterator[InputFile]:
             if info.path.startswith(stores):
                 continue
             optional = not _DATA.search(relative) or bool(_COMPANION.search(info.base_name))
-            yield InputFile(f"{shown}/{relative}", info.size, files, info.path, optional)
+            name = f"{shown}/{relative}"
+            yield InputFile(name, info.size, files, info.path, optional, None, info.mtime_ns)
 
 
 def _glob(pattern: str) -> re.Pattern[str]:

@@ -1,6 +1,6 @@
 """Read every input as batches of posts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -31,9 +31,12 @@ class Reader:
     notes: dict[str, None] = field(default_factory=dict)
     ignored: list[str] = field(default_factory=list)
     """Files in a folder that hold no posts."""
+    with_companions: set[str] = field(default_factory=set)
+    """Files whose posts also depend on a file beside them."""
 
-    def read(self, inputs: Sequence[InputFile]) -> Iterator[Batch]:
-        for file in inputs:
+    def read(self, inputs: Sequence[InputFile], known: Collection[str] = ()) -> Iterator[Batch]:
+        """All but the files that are `known` by name."""
+        for file in (file for file in inputs if file.name not in known):
             yield from self.read_one(Reading(file, self.options))
         self.refuse_if_all_ignored(inputs)
 
@@ -73,6 +76,8 @@ class Reader:
                 batch.rejected += [Reject(file.name, *broken) for broken in chunk.broken]
                 self.notes |= reading.notes
                 started = True
+                if layout in clpsych.WITH_COMPANIONS:
+                    self.with_companions.add(file.name)
                 yield batch
         except NoPostsError:
             if started or not file.optional:

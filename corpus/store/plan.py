@@ -17,7 +17,7 @@ from corpus.store.store import Store
 from corpus.store.tables import HISTORY, REJECT, STORED
 from corpus.store.tombstones import attach_tombstones
 
-UNSCORED = pa.unify_schemas([POST, HISTORY])
+UNSCORED = pa.unify_schemas([POST, HISTORY, REJECT.remove(REJECT.get_field_index("reason"))])
 _ARRIVED = READ.append(pa.field("file", pa.string())).append(pa.field("arrival", pa.int64()))
 _ROWS = 2048
 _SAME = " AND ".join(
@@ -34,7 +34,8 @@ class Plan:
     """Whole rows for posts whose text is as it was, but whose votes, label or the like are not."""
     clashes: Spool
     """Rows whose key belongs to another post."""
-    forgotten: int
+    forgotten: dict[str, int]
+    """By file."""
     notes: list[str]
 
 
@@ -67,7 +68,8 @@ def make_plan(arrived: Spool, store: Store) -> Plan:
         db.read_parquet(str(arrived.path)).create_view("everything")
         is_forgotten = attach_tombstones(db, store)
         db.execute(f"CREATE TEMP VIEW staged AS FROM everything WHERE NOT {is_forgotten}")
-        forgotten = arrived.rows - len(db.sql("FROM staged"))
+        by_file = f"SELECT file, count(*) FROM everything WHERE {is_forgotten} GROUP BY file"
+        forgotten = dict(db.sql(by_file).fetchall())
         _sort_out(db)
         fresh = f"""
             SELECT *, 1 AS revision, []::VARCHAR[] AS earlier

@@ -87,7 +87,7 @@ def _merged(current: Row, row: Row) -> Row:
     earlier = sorted({*merged["earlier"], current["digest"]} - {row["digest"]})
     merged |= dict.fromkeys(FEATURES.names)
     # A label was given to a text, and does not pass to another.
-    merged |= {name: row[name] for name in ("title", "text", "digest", "label")}
+    merged |= {name: row[name] for name in ("title", "text", "digest", "label", "file", "line")}
     return merged | {
         "earlier": earlier,
         "by_id_alone": not (edited or row["author"] or row["created_at"]),

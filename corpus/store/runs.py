@@ -27,6 +27,16 @@ class Run:
     """Those of the unchanged whose votes, label or other details were brought up to date."""
     skipped: int
     rejected: int
+    max_rejected: int | None
+    model_ids: list[str]
+    """The fingerprints of the models that the store used."""
+
+    @property
+    def went_well(self) -> bool:
+        """Unless more rows were rejected than were allowed or, with no limit given, all were."""
+        return self.rejected <= (
+            max(self.read - 1, 0) if self.max_rejected is None else self.max_rejected
+        )
 
 
 def record(store: Store, run: Run, rejects: Iterable[pa.Table]) -> None:

@@ -154,6 +154,10 @@ class Store:
             for batch in db.sql(query).to_arrow_reader(_BATCH_ROWS):
                 yield batch.cast(schema)
 
+    def compact(self) -> None:
+        for name in TABLES:
+            self.table(name).compact()
+
     def append(self, rows: pa.Table) -> None:
         """Commit posts, unless another writer has committed since this snapshot."""
         self._posts.append(rows)

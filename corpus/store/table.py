@@ -6,6 +6,7 @@ import time
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import accumulate, groupby
 from pathlib import Path
 
 import pyarrow as pa
@@ -24,6 +25,10 @@ _NO_STATISTICS = {"delta.dataSkippingNumIndexedCols": "0"}
 _ONLY_ONCE = CommitProperties(max_commit_retries=0)
 _REPEATING = ["source", "kind", "community", "affect", "model", "label", "run", "file", "salt"]
 _GROUP_ROWS = 2048
+SMALL_FILES = 24
+_SMALL_BYTES, _MERGED_BYTES = 16 << 20, 64 << 20
+# A reader of an earlier snapshot has this long to finish.
+GRACE_HOURS = 24
 
 
 class StaleSnapshotError(Exception):
@@ -66,6 +71,26 @@ class Table:
         while True:
             with suppress(StaleSnapshotError):
                 return self.append(rows)
+
+    def compact(self) -> None:
+        """Merge the small files, once they are many, and delete those that are long out of use.
+
+        If another writer commits meanwhile, it is left to a later run.
+        """
+        files = pa.table(self.delta.get_add_actions()).select(["path", "size_bytes"]).to_pylist()
+        small = {f["path"]: f["size_bytes"] for f in files if f["size_bytes"] < _SMALL_BYTES}
+        if len(small) < SMALL_FILES:
+            return
+        fragments = [each for each in self.dataset().get_fragments() if each.path in small]
+        ends = accumulate(small[each.path] for each in fragments)
+        with suppress(StaleSnapshotError, FileNotFoundError):  # The second is an erasure's doing.
+            for _, group in groupby(
+                zip(ends, fragments, strict=True), lambda e: e[0] // _MERGED_BYTES
+            ):
+                merged = [fragment for _, fragment in group]
+                rows = pa.concat_tables(fragment.to_table(self.schema) for fragment in merged)
+                self._commit([self._write(rows)], [fragment.path for fragment in merged])
+            self._delete(self.delta.vacuum(GRACE_HOURS, True, False, full=True))
 
     def erase(self, columns: Sequence[str], doomed: Callable[[pa.Table], pa.Array]) -> None:
         """Take out the rows that `doomed` marks, by these columns, and delete all unused files.

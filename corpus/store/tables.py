@@ -23,6 +23,16 @@ _COUNTS = ("read", "scored", "unchanged", "updated", "skipped", "rejected")
 RUNS = pa.schema(
     [("run", pa.string()), ("started_at", TIME), ("finished_at", TIME)]
     + [(name, pa.int64()) for name in _COUNTS]
+    + [("max_rejected", pa.int64()), ("model_ids", pa.list_(pa.string()))]
+)
+FILES = pa.schema(
+    [
+        ("mark", pa.string()),
+        ("run", pa.string()),
+        ("posts", pa.int64()),
+        ("skips", pa.string()),
+        ("rejected", pa.int64()),
+    ]
 )
 
 CHOICES = pa.schema(
@@ -50,6 +60,7 @@ TOMBSTONES = pa.schema([("salt", pa.string()), ("mark", pa.string()), ("before",
 TABLES = {
     "runs": RUNS,
     "rejects": REJECTS,
+    "files": FILES,
     "choices": CHOICES,
     "predictions": PREDICTIONS,
     "tombstones": TOMBSTONES,

@@ -12,6 +12,8 @@ from corpus.errors import UsageError
 if TYPE_CHECKING:
     from corpus.reading.options import ReadOptions
 
+_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+
 
 @dataclasses.dataclass(frozen=True)
 class ReadFlags:
@@ -74,8 +76,8 @@ def moment(flag: str, value: str | None, into_day: timedelta = timedelta()) -> d
     if value is None:
         return None
     try:
-        if ago := re.fullmatch(r"(\d+)([dh])", value):
-            return datetime.now(UTC) - timedelta(hours=int(ago[1]) * (24 if ago[2] == "d" else 1))
+        if ago := re.fullmatch(r"(\d+)([dhms])", value):
+            return datetime.now(UTC) - timedelta(seconds=int(ago[1]) * _SECONDS[ago[2]])
         time = datetime.fromisoformat(value)
     except (ValueError, OverflowError):
         raise UsageError(

@@ -15,10 +15,10 @@ Inputs = Annotated[
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 
 
-def end(summary: Any, as_json: bool) -> None:
+def end(summary: Any, as_json: bool, max_rejected: int = 0) -> None:
     """For a verb that reads INPUT."""
     show(summary, as_json)
-    raise typer.Exit(3 if summary.rejected else 0)
+    raise typer.Exit(3 if summary.rejected > max_rejected else 0)
 
 
 def show(summary: Any, as_json: bool) -> None:

@@ -36,12 +36,17 @@ def score(
     commit_seconds: Annotated[
         float, Option(min=0, help="How much work a killed run may lose.")
     ] = 60,
+    max_rejected: Annotated[
+        int | None, Option(min=0, help="With no more rejected rows than this, exit with 0.")
+    ] = None,
+    reread: Annotated[bool, Option("--reread", help="Also read unchanged files.")] = False,
     as_json: Json = False,
 ) -> None:
     """Score new and edited posts into a store, and label them with its model."""
     from jobs.score import score
 
-    end(score(inputs or [], store, affect, flags.options(), commit_seconds, model or []), as_json)
+    own = commit_seconds, model or [], max_rejected, reread
+    end(score(inputs or [], store, affect, flags.options(), *own), as_json, max_rejected or 0)
 
 
 @app.command()
@@ -76,12 +81,17 @@ def export(
 def status(
     store: StoreOption,
     rejects: Annotated[bool, Option("--rejects", help="List the last run's rejects.")] = False,
+    max_age: Annotated[
+        str | None,
+        Option(metavar="AGE", help="Exit with 1 unless a run went well within 26h, say."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Show what a store holds, and how its last run went."""
     from jobs.status import status
 
-    show(status(store, rejects), as_json)
+    show(summary := status(store, rejects, moment("--max-age", max_age)), as_json)
+    raise typer.Exit(1 if summary.overdue else 0)
 
 
 @app.command()

@@ -1,5 +1,7 @@
 """The job in this process, on real Ray with the real encoder."""
 
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from corpus.errors import JobError
 from corpus.schema import full_text
 from corpus.store.store import Store
+from featurize.description import read_description
 from featurize.scores import NAMES
 from jobs.export import export
 from jobs.score import score
@@ -73,3 +76,32 @@ def test_a_failure_in_an_actor_quotes_no_post(ray, tmp_path):
     with pytest.raises(JobError, match="ValueError") as error:
         list(score_posts(posts, Faulty()))
     assert "private matter" not in str(error.getrepr(style="native"))
+
+
+def test_posts_that_crash_or_fail_the_encoder_are_rejected_and_no_other(ray, tmp_path, monkeypatch):
+    from featurize.features import Features
+
+    class Brittle:
+        description = read_description("default")[0]
+
+        def to(self, device):
+            return self
+
+        def __call__(self, texts):
+            if "fatal" in texts:
+                os._exit(1)
+            if "awkward" in texts:
+                raise ValueError
+            ones = np.ones((len(texts), 35), "f4")
+            return Features(ones[:, 0].astype(int), ones[:, :3].astype("i4"), ones, ones)
+
+    store, texts = str(tmp_path / "store"), ["a", "fatal", "awkward", *"bcdefghijklm"]
+    score([str(write(tmp_path / "none.jsonl", json_lines([{"text": ""}])))], store, models=["none"])
+    monkeypatch.setattr("featurize.affect.AffectModel.load", lambda *_: Brittle())
+    posts = [str(write(tmp_path / "posts.jsonl", json_lines({"text": text} for text in texts)))]
+    summary = score(posts, store)
+    assert counts(summary) == (13, 0, 0, 2) and Store.open(store).rows == 13
+    reasons = {reject.line: reject.reason for reject in summary.rejects}
+    assert reasons == {2: "it crashed the encoder twice", 3: "the encoder fails on it"}
+    monkeypatch.setattr("featurize.affect.AffectModel.load", None)
+    assert counts(score(posts, store)) == (0, 13, 0, 2)

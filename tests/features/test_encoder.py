@@ -66,3 +66,19 @@ def test_the_encoder_imports_on_a_host_with_little_else():
     absent = ["ray", "deltalake", "duckdb", "peft", "pydantic", "emoji", "msgspec"]
     code = f"import sys; sys.modules.update(dict.fromkeys({absent})); import featurize.encoder"
     assert subprocess.run([sys.executable, "-c", f"{code}, featurize.networks"]).returncode == 0
+
+
+def test_a_device_that_runs_out_of_memory_halves_its_batches(tmp_path):
+    class Cramped(torch.nn.Module):
+        def forward(self, ids, mask):
+            if ids.numel() > 100:
+                raise torch.OutOfMemoryError
+            return (ids * mask).sum(1, keepdim=True)
+
+    checkpoints.bert(tmp_path)
+    encoder = Encoder(Tokenizer(locate(str(tmp_path)), Cleaning()), Cramped())
+    ids = [[length] * length for length in range(1, 41)]
+    assert encoder(ids)[:, 0].tolist() == [length**2 for length in range(1, 41)]
+    assert encoder.halvings == 4
+    with pytest.raises(torch.OutOfMemoryError):
+        encoder([[1] * 101])

@@ -49,7 +49,7 @@ def test_an_author_leaves_every_byte_and_never_comes_back(nights, name):
     assert [secret for secret in secrets if secret in everything(nights)] == []
     assert forgetting(nights, authors=[name]).erased == 0
     again = [*POSTS, POSTS[0] | {"author": "[deleted]"}, {"author": "annabel", "text": "new"}]
-    assert nights.plan(again).forgotten == 4
+    assert [*nights.plan(again).forgotten.values()] == [4]
     assert (nights.run(again).scored, nights["id"]) == (0, ["b1"])
 
 

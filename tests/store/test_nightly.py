@@ -1,0 +1,139 @@
+"""What keeps a night short, and tells a monitor how it went. A text's length is its features."""
+
+import json
+import os
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from deltalake import DeltaTable
+
+from corpus.reading.options import ReadOptions
+from corpus.reading.reader import Reader
+from corpus.store import table
+from corpus.store.runs import history
+from corpus.store.store import Store
+from featurize.description import read_description
+from jobs.forget import forget
+from jobs.score import score
+from jobs.status import status
+from tests.helpers import harken, json_lines, write
+from tests.store.nights import with_features
+
+POSTS = [{"id": n, "author": f"writer{n}", "text": f"Post {n}"} for n in range(3)]
+OTHERS = [
+    {"id": 0, "author": "a stranger", "text": "Clashes"},
+    {"text": ""},
+    {"id": 9, "text": "x"},
+]
+
+
+@pytest.fixture
+def store(tmp_path, monkeypatch):
+    def encoded(posts, *_):
+        return map(with_features, posts.batches())
+
+    monkeypatch.setattr("jobs.intake._encoded", encoded)
+    affect, adapter = read_description("default")
+    adapters = {affect.embedding.adapter: adapter}
+    return Store.create(str(tmp_path / "store"), affect.model_dump_json(), adapters).name
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    names, read_one = [], Reader.read_one
+
+    def noted(self, reading):
+        names.append(reading.file.path.rpartition("/")[2])
+        return read_one(self, reading)
+
+    monkeypatch.setattr(Reader, "read_one", noted)
+    return names
+
+
+def account(summary):
+    counts = summary.read, summary.scored, summary.unchanged, summary.skips, summary.rejected
+    return *counts, sorted(map(str, summary.rejects))
+
+
+def test_an_unchanged_file_is_not_read_and_counts_as_if_it_were(tmp_path, store, opened):
+    first = write(tmp_path / "in/1.jsonl", json_lines(POSTS) + "{broken\n")
+    write(tmp_path / "in/2.jsonl", json_lines(OTHERS))
+    write(tmp_path / "in/notes.txt", "Exported by a script")
+    inputs = [str(tmp_path / "in")]
+    score(inputs, store, models=["none"])
+    for _ in range(2):
+        opened.clear()
+        quick = score(inputs, store)
+        assert (opened, quick.files_not_read) == (["notes.txt"], 2)
+    assert len(status(store, with_rejects=True).rejects) == quick.rejected == 2
+    assert account(quick) == account(score(inputs, store, reread=True))
+
+    opened.clear()
+    write(first, first.read_text().replace("Post 1", "Edit 1"))
+    os.utime(first, (0, first.stat().st_mtime + 1))
+    assert score(inputs, store).scored == 1 and opened == ["1.jsonl", "notes.txt"]
+    assert score(inputs, store, options=ReadOptions(source="other")).scored == 4
+    forget(store, authors=["writer2"], source="table")
+    assert [score(inputs, store).skips["forgotten"] for _ in range(2)] == [1, 1]
+
+
+def test_a_file_whose_run_failed_is_read_again(tmp_path, store, monkeypatch):
+    inputs = [str(write(tmp_path / "in.jsonl", json_lines(POSTS)))]
+    with monkeypatch.context() as patch, pytest.raises(TypeError):
+        patch.setattr(Store, "append", None)
+        score(inputs, store, models=["none"])
+    assert score(inputs, store, models=["none"]).scored == 3
+
+
+def test_small_files_are_merged_and_an_earlier_snapshot_stays_readable(
+    tmp_path, store, monkeypatch
+):
+    monkeypatch.setattr(table, "SMALL_FILES", 4)
+
+    def night(number):
+        posts = write(tmp_path / f"{number}.jsonl", json_lines([{"id": number, "text": "Hello"}]))
+        score([str(posts)], store, models=["none"])
+
+    for number in range(3):
+        night(number)
+    earlier = Store.open(store)
+    for path in (tmp_path / "store/posts").glob("*.parquet"):
+        os.utime(path, (0, 0))
+    night(3)
+    assert len(DeltaTable(f"{store}/posts").file_uris()) == 1
+    assert earlier.dataset("posts").to_table().num_rows == 3
+    monkeypatch.setattr(table, "GRACE_HOURS", 0)
+    for number in range(4, 7):
+        night(number)
+    assert len(list((tmp_path / "store/posts").glob("*.parquet"))) == 1
+    ids = Store.open(store).dataset("posts").to_table()["id"].to_pylist()
+    assert sorted(ids) == list("0123456") and len(history(Store.open(store))) == 7
+
+
+def test_a_merge_that_is_overtaken_changes_nothing(nights, monkeypatch):
+    monkeypatch.setattr(table, "SMALL_FILES", 2)
+    for post in POSTS[:2]:
+        nights.run([post])
+    late = Store.open(nights.store.name)
+    nights.run(POSTS[2:])
+    late.compact()
+    assert nights["id"] == ["0", "1", "2"]
+    assert len(list((nights.folder / "store/posts").glob("*.parquet"))) == 3
+
+
+def test_a_monitor_can_tell_a_quiet_night_from_a_failed_one(tmp_path, store):
+    def overdue(since):
+        return status(store, since=since).overdue
+
+    good = str(write(tmp_path / "good.jsonl", json_lines(POSTS) + "{broken\n"))
+    assert overdue(datetime.now(UTC) - timedelta(days=1))
+    score([good], store, models=["none"])
+    evening = datetime.now(UTC)
+    score([good], store, max_rejected=0)
+    assert (
+        overdue(evening) and harken("status", "--store", store, "--max-age", "1h").returncode == 0
+    )
+    quiet = harken("score", good, "--store", store, "--max-rejected", "1", "--json")
+    assert (quiet.returncode, json.loads(quiet.stdout)["scored"], overdue(evening)) == (0, 0, False)
+    late = harken("status", "--store", store, "--max-age", "0s")
+    assert late.returncode == 1 and "Overdue" in late.stdout
