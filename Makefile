@@ -27,8 +27,9 @@ demo: install
 starter: install
 	$(BIN)/python -m bench.starter $(DATA) $(or $(CACHE),build/starter-features)
 
+# Most tests wait for processes to start, so two run side by side, each with a Ray of its own.
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

@@ -55,16 +55,14 @@ def _isolating(model: AffectModel, block: tuple[str, pa.Table]) -> _Scored:
         with ExitStack() as counts:
             for row, post in enumerate(posts.select(["file", "line"]).to_pylist()):
                 with ExitStack() as own:
-                    if own.enter_context(attempt(f"{key} {row}")) >= _CRASHES_OF_A_POST:
+                    if is_fatal := own.enter_context(attempt(f"{key} {row}")) >= _CRASHES_OF_A_POST:
                         counts.push(own.pop_all())
-                        rejects.append(Reject(**post, reason=_CRASHED))
-                        continue
-                    try:
-                        scored.append(_score(model, posts[row : row + 1]))
-                    except Exception:
-                        # If this fails too, the fault is the model's, and ends the job.
-                        model([_PLAIN])
-                        rejects.append(Reject(**post, reason=_FAILED))
+                    else:
+                        with suppress(Exception):
+                            scored.append(_score(model, posts[row : row + 1]))
+                            continue
+                model([_PLAIN])  # If this fails too, the fault is the model's, and ends the job.
+                rejects.append(Reject(**post, reason=_CRASHED if is_fatal else _FAILED))
     return pa.concat_tables(scored), rejects
 
 

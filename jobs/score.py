@@ -111,8 +111,9 @@ def score(
         )
         rejected = arrival.rejected, refused, earlier
         runs.record(store, run, chain.from_iterable(each.batches() for each in rejected))
-        whole = {name: own for name, own in tallies.items() if name not in arrival.with_companions}
-        known.remember(store, run.run, whole)
+        if not done.failed:  # The encoder's fault may pass, so the next run tries those again.
+            whole = tallies.keys() - arrival.with_companions
+            known.remember(store, run, {name: tallies[name] for name in whole})
         store.compact()
         return Summary(
             **vars(run),

@@ -31,12 +31,15 @@ class InputFile:
     """Set where the input is not a file but a whole store."""
     changed_at: int | None = None
     """In nanoseconds."""
+    companions: set[str] = field(default_factory=set, compare=False)
+    """The names that were looked for beside it."""
 
     def open(self) -> pa.NativeFile:
         return self.files.open_input_file(self.path)
 
     def beside(self, name: str) -> "InputFile | None":
         """The file of this name in the same folder or, failing that, the one above."""
+        self.companions.add(name)
         for folder in PurePosixPath(self.path).parents[:2]:
             info = self.files.get_file_info(str(folder / name))
             if info.is_file:

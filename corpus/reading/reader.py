@@ -76,7 +76,7 @@ class Reader:
                 batch.rejected += [Reject(file.name, *broken) for broken in chunk.broken]
                 self.notes |= reading.notes
                 started = True
-                if layout in clpsych.WITH_COMPANIONS:
+                if file.companions:
                     self.with_companions.add(file.name)
                 yield batch
         except NoPostsError:

@@ -23,6 +23,8 @@ def erase(store: Store, names: list[str]) -> None:
     _until_committed(lambda: _posts(store))
     _until_committed(lambda: _predictions(store))
     _until_committed(lambda: _rejects(store, names))
+    # A file may be named after an author, and each is read again after an erasure in any case.
+    _until_committed(lambda: store.table("files").erase(["run"], lambda r: pa.repeat(True, len(r))))
 
 
 def _until_committed(attempt: Callable[[], None]) -> None:

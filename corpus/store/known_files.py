@@ -18,17 +18,18 @@ from corpus.locations import absolute
 from corpus.reading.batch import Tally
 from corpus.reading.inputs import InputFile
 from corpus.reading.options import ReadOptions
+from corpus.store.runs import Run
 from corpus.store.store import Store
-from corpus.store.tables import FILES, REJECT
+from corpus.store.tables import FILES
 
 
 @dataclass(frozen=True)
 class KnownFiles:
     marks: dict[str, str]
-    """By each file's name, a hash of all that decides what reading it gives. It keeps no name."""
+    """By each file's name, a hash of all that decides what reading it gives."""
     tallies: dict[str, Tally]
     runs: dict[str, str]
-    """This and the last are only of the files that are known."""
+    """This and the last are only of the files that need not be read."""
 
     @classmethod
     def of(
@@ -37,18 +38,20 @@ class KnownFiles:
         forgotten = store.table("tombstones").delta.count() if store else 0
         shared = version("harken"), options, forgotten
         marks = {
-            file.name: hashlib.sha256(repr((own, shared)).encode()).hexdigest()
+            file.name: _hash(file.name, file.size, file.changed_at, shared)
             for file in files
             if file.changed_at
-            for own in [(file.name, absolute(file.name), file.size, file.changed_at)]
         }
-        if reread or not (store and marks):
-            return cls(marks, {}, {})
-        wanted = pc.field("mark").isin(list(marks.values()))
-        rows = {
-            row["mark"]: row for row in store.dataset("files").to_table(filter=wanted).to_pylist()
-        }
-        known = {name: rows[mark] for name, mark in marks.items() if mark in rows}
+        known = {}
+        if store and marks and not reread:
+            rows = store.dataset("files").to_table().sort_by("read_at").to_pylist()
+            last = {row["file"]: row for row in rows}
+            for name, mark in marks.items():
+                if row := last.get(_hash(absolute(name))):
+                    # The last export read wins, so an earlier one that changed is not read alone.
+                    if row["mark"] != mark:
+                        break
+                    known[name] = row
         tallies = {
             name: Tally(row["posts"], Counter(json.loads(row["skips"])), row["rejected"])
             for name, row in known.items()
@@ -57,16 +60,26 @@ class KnownFiles:
 
     def rejects(self, store: Store) -> Iterator[pa.Table]:
         """Those of the known files, from the runs that read them."""
-        for name in (name for name, tally in self.tallies.items() if tally.rejected):
-            own = (pc.field("run") == self.runs[name]) & (pc.field("file") == name)
-            yield from map(pa.table, store.dataset("rejects").to_batches(REJECT.names, own))
+        if own := {name: run for name, run in self.runs.items() if self.tallies[name].rejected}:
+            wanted = pa.array([run + name for name, run in own.items()])
+            for rows in store.dataset("rejects").to_batches(
+                filter=pc.field("run").isin([*own.values()])
+            ):
+                found = pc.is_in(pc.binary_join_element_wise(rows["run"], rows["file"], ""), wanted)
+                yield pa.table(rows.filter(found))
 
-    def remember(self, store: Store, run: str, tallies: Mapping[str, Tally]) -> None:
+    def remember(self, store: Store, run: Run, tallies: Mapping[str, Tally]) -> None:
         """Only once the store has their posts and their rejected rows."""
         rows = [
-            vars(tally) | {"mark": self.marks[name], "run": run, "skips": json.dumps(tally.skips)}
+            vars(tally)
+            | {"file": _hash(absolute(name)), "mark": self.marks[name]}
+            | {"run": run.run, "read_at": run.started_at, "skips": json.dumps(tally.skips)}
             for name, tally in tallies.items()
             if name in self.marks
         ]
         if rows:
             store.table("files").extend(pa.Table.from_pylist(rows, FILES))
+
+
+def _hash(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()

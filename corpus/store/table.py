@@ -77,8 +77,10 @@ class Table:
 
         If another writer commits meanwhile, it is left to a later run.
         """
-        files = pa.table(self.delta.get_add_actions()).select(["path", "size_bytes"]).to_pylist()
-        small = {f["path"]: f["size_bytes"] for f in files if f["size_bytes"] < _SMALL_BYTES}
+        files = pa.table(self.delta.get_add_actions()).select(["path", "size_bytes", "num_records"])
+        # Rows that repeat take next to no room in a file, but their full size in memory.
+        sizes = {f["path"]: max(f["size_bytes"], 100 * f["num_records"]) for f in files.to_pylist()}
+        small = {path: size for path, size in sizes.items() if size < _SMALL_BYTES}
         if len(small) < SMALL_FILES:
             return
         fragments = [each for each in self.dataset().get_fragments() if each.path in small]

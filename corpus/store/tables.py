@@ -27,8 +27,10 @@ RUNS = pa.schema(
 )
 FILES = pa.schema(
     [
+        ("file", pa.string()),
         ("mark", pa.string()),
         ("run", pa.string()),
+        ("read_at", TIME),
         ("posts", pa.int64()),
         ("skips", pa.string()),
         ("rejected", pa.int64()),

@@ -72,11 +72,14 @@ def listed(given: list[str] | None) -> tuple[str, ...]:
     return tuple(filter(None, ",".join(given or []).split(",")))
 
 
-def moment(flag: str, value: str | None, into_day: timedelta = timedelta()) -> datetime | None:
+def moment(
+    flag: str, value: str | None, into_day: timedelta = timedelta(), units: str = "dh"
+) -> datetime | None:
+    """By default there are no minutes: whoever writes 6m for the age of posts means months."""
     if value is None:
         return None
     try:
-        if ago := re.fullmatch(r"(\d+)([dhms])", value):
+        if ago := re.fullmatch(rf"(\d+)([{units}])", value):
             return datetime.now(UTC) - timedelta(seconds=int(ago[1]) * _SECONDS[ago[2]])
         time = datetime.fromisoformat(value)
     except (ValueError, OverflowError):

@@ -90,7 +90,7 @@ def status(
     """Show what a store holds, and how its last run went."""
     from jobs.status import status
 
-    show(summary := status(store, rejects, moment("--max-age", max_age)), as_json)
+    show(summary := status(store, rejects, moment("--max-age", max_age, units="dhms")), as_json)
     raise typer.Exit(1 if summary.overdue else 0)
 
 

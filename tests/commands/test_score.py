@@ -103,5 +103,4 @@ def test_posts_that_crash_or_fail_the_encoder_are_rejected_and_no_other(ray, tmp
     assert counts(summary) == (13, 0, 0, 2) and Store.open(store).rows == 13
     reasons = {reject.line: reject.reason for reject in summary.rejects}
     assert reasons == {2: "it crashed the encoder twice", 3: "the encoder fails on it"}
-    monkeypatch.setattr("featurize.affect.AffectModel.load", None)
-    assert counts(score(posts, store)) == (0, 13, 0, 2)
+    assert not Store.open(store).dataset("files").to_table()["run"].to_pylist().count(summary.run)

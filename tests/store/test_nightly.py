@@ -71,10 +71,22 @@ def test_an_unchanged_file_is_not_read_and_counts_as_if_it_were(tmp_path, store,
     opened.clear()
     write(first, first.read_text().replace("Post 1", "Edit 1"))
     os.utime(first, (0, first.stat().st_mtime + 1))
-    assert score(inputs, store).scored == 1 and opened == ["1.jsonl", "notes.txt"]
+    assert score(inputs, store).scored == 1 and opened == ["1.jsonl", "2.jsonl", "notes.txt"]
+    opened.clear()
+    write(tmp_path / "in/0.jsonl", json_lines(POSTS[:1]))
+    assert score(inputs, store).files_not_read == 2 and opened == ["0.jsonl", "notes.txt"]
+    (tmp_path / "in/0.jsonl").unlink()
     assert score(inputs, store, options=ReadOptions(source="other")).scored == 4
     forget(store, authors=["writer2"], source="table")
     assert [score(inputs, store).skips["forgotten"] for _ in range(2)] == [1, 1]
+
+
+def test_an_archive_is_read_again_since_its_account_may_arrive_later(tmp_path, store):
+    tweet = {"id_str": "1", "full_text": "Hello", "created_at": "Fri Mar 01 10:00:00 +0000 2024"}
+    content = f"window.YTD.tweets.part0 = {json.dumps([{'tweet': tweet}])}"
+    inputs = [str(write(tmp_path / "tweets.js", content))]
+    assert score(inputs, store, models=["none"]).scored == 1
+    assert score(inputs, store).files_not_read == 0
 
 
 def test_a_file_whose_run_failed_is_read_again(tmp_path, store, monkeypatch):
@@ -135,5 +147,6 @@ def test_a_monitor_can_tell_a_quiet_night_from_a_failed_one(tmp_path, store):
     )
     quiet = harken("score", good, "--store", store, "--max-rejected", "1", "--json")
     assert (quiet.returncode, json.loads(quiet.stdout)["scored"], overdue(evening)) == (0, 0, False)
+    assert harken("forget", "--store", store, "--older-than", "6m").returncode == 2
     late = harken("status", "--store", store, "--max-age", "0s")
     assert late.returncode == 1 and "Overdue" in late.stdout

@@ -117,4 +117,3 @@ LAYOUTS = (
     Layout("CLPsych 2021", "clpsych2021", _is_author, by_record(_tweets, label="author_label")),
     Layout("CLPsych 2022", "clpsych2022", _is_timeline, _timeline, container="TSV"),
 )
-WITH_COMPANIONS = LAYOUTS[0], LAYOUTS[2]
