@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install english demo starter test lint lock
+.PHONY: install english s3 demo starter test lint lock
 
 install: .venv/installed
 
@@ -17,6 +17,12 @@ english: .venv/english
 	micromamba create --yes --quiet --no-deps --prefix $(CURDIR)/$@ --channel conda-forge \
 		spacy-model-en_core_web_sm=3.8.0
 	cp -r $$(find $@ -maxdepth 4 -name 'en_core_web_sm*' -prune) $$(echo .venv/lib/*/site-packages)
+
+# An S3 server, which only the tests of clusters need.
+s3: .venv/seaweedfs
+
+.venv/seaweedfs: | .venv/installed
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge seaweedfs=4.18
 
 demo: install
 	$(BIN)/harken score examples/forum.csv --store demo/store --site 'https://forum.example/p/{id}'

@@ -1,8 +1,5 @@
 # A Ray cluster on AWS: a CPU head, which reads and writes, and GPU workers, which encode.
-# Put in your own subnet and security group, and then, from the root of a checkout:
-#
-#   ray up cluster.yaml
-#   ray exec cluster.yaml 'RAY_ADDRESS=auto harken score s3://BUCKET/exports --store s3://BUCKET/store'
+# Put in your own subnet, security group and instance profiles. docs/cluster.md has the steps.
 
 cluster_name: harken
 auth_mode: token
@@ -21,40 +18,55 @@ auth:
 head_node_type: head
 available_node_types:
   head:
-    resources: {}
+    # What the whole cluster can grow to. Jobs ask for GPUs by it while no worker is up.
+    resources: {CPU: 8, harken_max_cpus: 24, harken_max_gpus: 4}
     node_config:
       InstanceType: m7i.2xlarge
       # Without a group of your own, Ray makes one that opens SSH to the world. Yours should admit
       # the cluster's nodes, and SSH from your network.
       SecurityGroupIds: &groups [sg-00000000000000000]
       SubnetIds: &subnets [subnet-00000000000000000]
+      # It may start and end instances, pass the workers' role, and use your bucket.
+      IamInstanceProfile: {Name: harken-head}
+      BlockDeviceMappings: &disk
+        - DeviceName: /dev/sda1
+          Ebs: {VolumeSize: 256, Encrypted: true}
   gpu:
-    # A job chooses GPUs only if the cluster has one when it starts.
-    min_workers: 1
+    min_workers: 0
     max_workers: 4
-    resources: {}
+    resources: {CPU: 4, GPU: 1}
     node_config:
       InstanceType: g6.xlarge
+      InstanceMarketOptions: {MarketType: spot}
       SecurityGroupIds: *groups
       SubnetIds: *subnets
+      # It needs the bucket only for a transformer's checkpoints.
+      IamInstanceProfile: {Name: harken-worker}
+      BlockDeviceMappings: *disk
 
+# Only the package goes to the nodes: a checkout may also hold exports and stores.
 file_mounts:
-  ~/harken: .
+  ~/harken/pyproject.toml: pyproject.toml
+  ~/harken/constraints.txt: constraints.txt
+  ~/harken/corpus: corpus
+  ~/harken/featurize: featurize
+  ~/harken/jobs: jobs
+  ~/harken/models: models
 cluster_synced_files: []
-rsync_exclude: [.git]
-rsync_filter: [.gitignore]
 
 setup_commands:
   - test -d ~/env || conda create --yes --channel conda-forge --prefix ~/env python=3.11
-  - ~/env/bin/pip install --constraint ~/harken/constraints.txt ~/harken boto3
+  - ~/env/bin/pip install --constraint ~/harken/constraints.txt ~/harken
   - grep -q 'HOME/env/bin' ~/.bashrc || echo 'export PATH="$HOME/env/bin:$PATH"' >> ~/.bashrc
-head_setup_commands: []
+head_setup_commands:
+  - ~/env/bin/pip install --constraint ~/harken/constraints.txt boto3==1.45.10
 
 head_start_ray_commands:
   - ray stop
   - >-
-    ulimit -n 65536; RAY_USAGE_STATS_REPORT_URL=disabled ray start --head --port=6379
-    --disable-usage-stats --dashboard-host=127.0.0.1 --autoscaling-config=~/ray_bootstrap_config.yaml
+    ulimit -n 65536; AWS_REGION=us-west-2 RAY_USAGE_STATS_REPORT_URL=disabled ray start --head
+    --port=6379 --disable-usage-stats --dashboard-host=127.0.0.1
+    --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop
-  - ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats
+  - ulimit -n 65536; AWS_REGION=us-west-2 ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats

@@ -1,4 +1,4 @@
-"""Labelling, the report and an erasure, on a store of a million tweets."""
+"""Labelling, a night's posts, the report and an erasure, on a store of a million tweets."""
 
 import shutil
 import tempfile
@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import typer
 from playwright.sync_api import sync_playwright
 
@@ -31,14 +32,20 @@ def rows(small: Store, folder: Path, size: int) -> Iterator[list[str]]:
     store = AffectChoice.of(None, small).create_store(str(folder / "store"))
     for first in range(0, size // len(posts) + 1, _COPIES_IN_A_FILE):
         store.append(pa.concat_tables(copied(posts, first + n) for n in range(_COPIES_IN_A_FILE)))
+    night = folder / "night.parquet"
+    new = copied(posts[:1000], -1).select(["id", "author", "created_at", "text"])
+    pq.write_table(new, night)
     commands = {
         f"Label all {store.rows:,} with the starter model": ["score", "--model", "starter"],
         "Find that none needs a label": ["score"],
+        "Add 1,000 tweets to an empty store": ["score", night, "--store", folder / "empty"],
+        "Add them to the million": ["score", night],
+        "Export the authors": ["export", "--level", "author", "--out", folder / "authors.csv"],
         "Write the report": ["report", "--out", page],
         "Forget an author": ["forget", "--author", f"{posts['author'][0]}-0"],
     }
-    for name, arguments in commands.items():
-        seconds, megabytes = peak_memory([HARKEN, *arguments, "--store", store.location])
+    for name, (verb, *arguments) in commands.items():
+        seconds, megabytes = peak_memory([HARKEN, verb, "--store", store.location, *arguments])
         yield [name, f"{seconds:,.0f} s", f"{megabytes:,.0f} MB"]
     with sync_playwright() as playwright:
         tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()

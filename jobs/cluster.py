@@ -9,8 +9,10 @@ import logging
 import os
 import secrets
 import signal
+import subprocess
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from unittest import mock
 
 from corpus.errors import UsageError
@@ -61,6 +63,7 @@ def connected() -> Iterator[None]:
     # too long for the socket paths in there, so Ray's own variable decides where.
     with (
         scratch(os.environ.get("RAY_TMPDIR", "/tmp")) as folder,
+        _reaped(folder / "ray") if is_embedded() else contextlib.nullcontext(),
         # Ray prints notices, of an actor's restart for one, where `--json` must stand alone.
         contextlib.redirect_stdout(io.StringIO()),
     ):
@@ -73,6 +76,20 @@ def connected() -> Iterator[None]:
             yield
         finally:
             ray.shutdown()
+
+
+@contextlib.contextmanager
+def _reaped(folder: Path) -> Iterator[None]:
+    """If this process is killed within the block, the Ray in the folder ends with it."""
+    command = [sys.executable, "-P", str(Path(__file__).with_name("reaper.py")), str(folder)]
+    pipe, void = subprocess.PIPE, subprocess.DEVNULL
+    with subprocess.Popen(
+        command, stdin=pipe, stdout=void, stderr=void, start_new_session=True
+    ) as reaper:
+        try:
+            yield
+        finally:
+            reaper.kill()
 
 
 @contextlib.contextmanager
@@ -117,7 +134,7 @@ def _join() -> None:
     if "://" in address:
         raise UsageError(
             f"RAY_ADDRESS is {address}, but a job runs on one of the cluster's nodes. Start it "
-            "with `ray job submit -- harken ...`, or unset RAY_ADDRESS to run on this machine."
+            "with `harken submit -- ...`, or unset RAY_ADDRESS to run on this machine."
         )
     try:
         ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False)

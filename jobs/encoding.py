@@ -18,7 +18,8 @@ from corpus.store.spool import Spool, read_spool
 from corpus.store.tables import STORED
 from featurize.affect import AffectModel
 from jobs.attempts import attempt
-from jobs.pool import Size, through_actors
+from jobs.pool import through_actors
+from jobs.pool_size import Size
 
 _CRASHES_OF_A_POST, _CRASHES_OF_A_BLOCK = 2, 12
 _CRASHED, _FAILED = "it crashed the encoder twice", "the encoder fails on it"
@@ -44,10 +45,13 @@ def _start(packed: bytes, size: Size) -> Callable[[tuple[str, pa.Table]], _Score
 
 
 def _isolating(model: AffectModel, block: tuple[str, pa.Table]) -> _Scored:
-    """A block that has failed, or has ended its actor, is scored post by post."""
+    """A block that has failed, or has ended two actors, is scored post by post.
+
+    One may have gone with its node, through no fault of the block's.
+    """
     key, posts = block
     with attempt(key) as crashes:
-        if not crashes:
+        if crashes < 2:
             with suppress(Exception):
                 return _score(model, posts), []
         scored, rejects = [STORED.empty_table()], []

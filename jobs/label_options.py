@@ -33,7 +33,7 @@ class FitOptions:
         Option(metavar="N|COLUMN|loo|holdout", help="How many folds, or the column of them."),
     ] = None
     backbone: Annotated[
-        str | None, Option(metavar="NAME", help="A Hub name or a folder, for every transformer.")
+        str | None, Option(metavar="NAME|DIR", help="On the Hub or here, for every transformer.")
     ] = None
     checkpoints: Annotated[
         str | None, Option(metavar="DIR", help="Keeps transformers' fits for later runs to reuse.")

@@ -7,16 +7,14 @@ import ray
 import ray.train
 
 from corpus.errors import JobError, UsageError
-
-
-def refuse_workers(workers: int, room: float) -> None:
-    if workers > room:
-        raise UsageError(f"--workers is {workers}, but there is room for {int(room)}.")
+from jobs.capacity import Capacity
 
 
 def cores_each(workers: int) -> int:
     cores = [node["Resources"]["CPU"] for node in ray.nodes() if "CPU" in node["Resources"]]
-    refuse_workers(workers, sum(cores))
+    Capacity.now().refuse_beyond("--workers", workers)
+    if workers > sum(cores):  # The cluster has yet to add their nodes.
+        return 1
     each = int(min(sum(cores) // workers, *cores))
     while sum(own // each for own in cores) < workers:
         each -= 1

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 import optuna
-import ray
 from optuna import distributions
 from ray import tune
 from ray.tune.schedulers import ASHAScheduler
@@ -13,7 +12,8 @@ from ray.tune.search.optuna import OptunaSearch
 
 from corpus.errors import JobError
 from corpus.scratch import scratch
-from jobs.tasks import guarded, unwrapped
+from jobs.capacity import Capacity
+from jobs.tasks import guarded, has_gpu, unwrapped
 from jobs.terminal import progress
 from jobs.trials import Trial, Trials
 from models.context import Context
@@ -50,7 +50,8 @@ def search(
     for row in trials.rows:
         searcher.add_evaluated_point(row.settings, row.macro_f1)
     folds, trial = len(study.folds), tune.with_parameters(_trial, study=study, recipe=recipe)
-    if recipe.transformers and ray.cluster_resources().get("GPU"):
+    room = Capacity.now()
+    if recipe.transformers and room.gpus:
         trial = tune.with_resources(trial, {"cpu": 1, "gpu": 1})
     # A step is a fold or, with a holdout, an epoch.
     first, last = max(1, round(folds / 3)), folds if folds > 1 else _MOST_EPOCHS
@@ -63,7 +64,7 @@ def search(
                 search_alg=searcher,
                 scheduler=ASHAScheduler(max_t=last, grace_period=first, reduction_factor=2),
                 num_samples=total - len(trials.rows),
-                max_concurrent_trials=min(_MOST_AT_ONCE, int(ray.cluster_resources()["CPU"])),
+                max_concurrent_trials=min(_MOST_AT_ONCE, room.cpus),
                 reuse_actors=True,
             ),
             run_config=tune.RunConfig(
@@ -91,7 +92,7 @@ def _distribution(values: Range | Choices) -> distributions.BaseDistribution:
 def _trial(settings: dict[str, Value], study: Study, recipe: Recipe) -> None:
     own, folds = changed(recipe, settings), []
     kind = _ByEpoch if len(study.folds) == 1 else Context
-    fitter = Fitter(own, study.seed, kind(use_gpu=bool(ray.get_gpu_ids())))
+    fitter = Fitter(own, study.seed, kind(use_gpu=has_gpu()))
     for number in range(len(study.folds)):
         folds.append(guarded(study.run_fold, own, number, fitter))
         tune.report({"macro_f1": guarded(study.rough_score, own, folds), "folds": len(folds)})

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from jobs.block_file import BlockFile
 
 if TYPE_CHECKING:
-    from jobs.pool import Size
+    from jobs.pool_size import Size
     from models.pipeline import Pipeline
 
 ROWS = 128
@@ -23,7 +23,8 @@ def through_model(
     work: Callable[[Any], _Result], blocks: BlockFile, pipeline: "Pipeline"
 ) -> Iterator[_Result]:
     """`work` holds the pipeline, or one of its size."""
-    from jobs.pool import Size, through_actors
+    from jobs.pool import through_actors
+    from jobs.pool_size import Size
 
     packed = sum(len(getattr(part, "zip_", b"")) for _, part in pipeline.parts())
     size = Size.for_network(blocks.count, blocks.size, _COPIES * packed)

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
-import ray
-
 from jobs.block_file import BlockFile
-from jobs.pool import Size, through_actors
+from jobs.capacity import Capacity
+from jobs.pool import through_actors
+from jobs.pool_size import Size
 from jobs.slow_models import through_model
 from jobs.terminal import progress
 from models.pipeline import Pipeline
@@ -23,8 +23,8 @@ class StreamedPool(Pool):
         if pipeline.recipe.transformers:
             results = through_model(work, self.blocks, pipeline)
         else:
-            actors = min(count, int(ray.cluster_resources().get("CPU", 1)))
-            size = Size("cpu", actors, 1, self.blocks.size // count)
+            actors = min(count, Capacity.now().cpus)
+            size = Size(0, actors, count, 1, self.blocks.size // count)
             results = through_actors(lambda _: work, self.blocks.__iter__, size)
         with progress("Scanning the pool", "blocks", count) as show:
             for done, found in enumerate(results, 1):

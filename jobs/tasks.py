@@ -31,6 +31,13 @@ def map_tasks(
             yield ray.get(waiting.popleft())
 
 
+def has_gpu() -> bool:
+    """Whether this worker was given one, and its torch can use it."""
+    import torch
+
+    return bool(ray.get_gpu_ids()) and torch.cuda.is_available()
+
+
 def guarded(function: Callable[_P, _Result], *args: _P.args, **kwargs: _P.kwargs) -> _Result:
     """Call it on a worker. Ray logs whatever is raised there, and a message may quote a post."""
     try:

@@ -1,21 +1,24 @@
 """Progress on stderr, and the pieces that summaries share."""
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
-from corpus.reading.batch import Reject
+if TYPE_CHECKING:
+    from corpus.reading.batch import Reject
 
 LISTED_REJECTS = 1000
 """In a summary's JSON."""
 _SHOWN = 10
 # File names and other users' words are printed as they are, never read as markup.
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
-_LOG_EVERY_SECONDS = 60
+log_every_seconds = 60
 
 
 @contextmanager
@@ -44,7 +47,7 @@ def progress(title: str, unit: str, total: int | None = None) -> Iterator[Callab
         counts = f"{done:,}" + (f" of {total:,}" if total else "") + f" {unit}"
         counts += f", {state.speed:,.1f} a second" if state.speed else ""
         bar.update(task, counts=counts)
-        if bar.disable and time.monotonic() - logged > _LOG_EVERY_SECONDS:
+        if bar.disable and time.monotonic() - logged > log_every_seconds:
             logged = time.monotonic()
             left = f", {state.time_remaining / 60:,.0f} min left" if state.time_remaining else ""
             console.print(f"{title}: {counts}{left}")
@@ -53,8 +56,14 @@ def progress(title: str, unit: str, total: int | None = None) -> Iterator[Callab
         yield update
 
 
+def printable(text: str) -> str:
+    """Names from users' files must not steer the terminal."""
+    plain = re.sub(r"\x1b\[[\d;]*m", "", text)  # deltalake colours its errors.
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", plain)
+
+
 def account_lines(
-    skips: dict[str, int], rejects: list[Reject], rejected: int, notes: list[str]
+    skips: dict[str, int], rejects: list["Reject"], rejected: int, notes: list[str]
 ) -> list[str]:
     """The part of a summary that says which rows were not posts, and why."""
     lines = [f"Skipped: {reason} ({count:,})" for reason, count in skips.items()]

@@ -1,6 +1,7 @@
 """Run a torch fit on Ray Train's workers."""
 
 import os
+import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -15,11 +16,13 @@ from ray.train.torch import TorchConfig, TorchTrainer
 from ray.train.torch import config as ray_torch
 from ray.util.queue import Empty, Queue
 
+from corpus.errors import UsageError
 from corpus.locations import absolute, filesystem, is_remote
 from corpus.scratch import scratch
+from jobs.capacity import Capacity
 from jobs.cluster import is_embedded
-from jobs.ray_train import cores_each, refuse_workers, run
-from jobs.tasks import guarded
+from jobs.ray_train import cores_each, run
+from jobs.tasks import guarded, has_gpu
 from jobs.terminal import progress
 from models.context import Context
 from models.loop import Fit
@@ -37,13 +40,14 @@ def train(fit: Fit, location: str, workers: int | None) -> list[float]:
     folder, _, name = absolute(location).rpartition("/")
     with (
         scratch() as meeting,
+        _marked(folder) as marker,
         ThreadPoolExecutor(1) as watcher,
         progress("Training", "steps", fit.steps) as on_step,
     ):
         trainer = TorchTrainer(
             _work,
-            train_loop_config={"fit": ray.put(fit), "steps": steps},
-            torch_config=_Local(meeting=str(meeting / "store")) if is_embedded() else None,
+            train_loop_config={"fit": ray.put(fit), "steps": steps, "marker": marker},
+            torch_config=_Local(meeting=str(meeting / "store")) if is_embedded() else _remote(),
             scaling_config=scaling(workers, fit.schedule.batch_size),
             run_config=ray.train.RunConfig(
                 name=name,
@@ -62,6 +66,21 @@ def train(fit: Fit, location: str, workers: int | None) -> list[float]:
         return fit.load_best(Path(last))
 
 
+@contextmanager
+def _marked(folder: str) -> Iterator[Path | None]:
+    """A file by which a worker on another node can tell that it shares the folder."""
+    if is_remote(folder):
+        yield None
+        return
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=folder, prefix=".") as file:
+        yield Path(file.name)
+
+
+def _remote() -> TorchConfig:
+    return TorchConfig(backend=None if torch.distributed.is_nccl_available() else "gloo")
+
+
 def _watch(steps: Queue, on_step: Callable[[int], None]) -> None:
     while True:  # Until the queue is shut down.
         with suppress(Empty):
@@ -69,20 +88,24 @@ def _watch(steps: Queue, on_step: Callable[[int], None]) -> None:
 
 
 def scaling(workers: int | None, batch_size: int = 1) -> ray.train.ScalingConfig:
-    resources = ray.cluster_resources()
-    gpus, cpus = int(resources.get("GPU", 0)), int(resources.get("CPU", 0))
-    workers = workers or max(1, min(gpus or cpus, batch_size // _ROWS_PER_WORKER))
-    if gpus:
-        refuse_workers(workers, gpus)
+    room = Capacity.now()
+    workers = workers or max(1, min(room.gpus or room.cpus, batch_size // _ROWS_PER_WORKER))
+    if room.gpus:
+        room.refuse_beyond("--workers", workers, gpus_each=1)
         return ray.train.ScalingConfig(num_workers=workers, use_gpu=True)
     cores = cores_each(workers)
     return ray.train.ScalingConfig(num_workers=workers, resources_per_worker={"CPU": cores})
 
 
 def _work(config: dict[str, Any]) -> None:
+    if (marker := config["marker"]) and not marker.exists():
+        raise UsageError(
+            f"A worker's node cannot see {marker.parent}, where its checkpoints go. Use a disk "
+            "that every node shares or, where the command has --checkpoints, an s3:// URL."
+        )
     fit: Fit = ray.get(config["fit"])
     rank = ray.train.get_context().get_world_rank()
-    guarded(fit.run, _Context(rank, use_gpu=bool(ray.get_gpu_ids()), steps=config["steps"]))
+    guarded(fit.run, _Context(rank, use_gpu=has_gpu(), steps=config["steps"]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,7 +149,7 @@ class _LocalBackend(ray_torch._TorchBackend):
 
 def _meet(path: str) -> None:
     torch.distributed.init_process_group(
-        "nccl" if ray.get_gpu_ids() else "gloo",
+        "nccl" if has_gpu() else "gloo",
         init_method=f"file://{path}",
         rank=int(os.environ["RANK"]),
         world_size=int(os.environ["WORLD_SIZE"]),

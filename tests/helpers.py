@@ -5,8 +5,11 @@ import io
 import json
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 from corpus.reading.batch import Tally
 from corpus.reading.inputs import expand
@@ -66,3 +69,18 @@ def read(*paths, **options):
 def harken(*arguments, **settings):
     command = [HARKEN, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=600, **settings)
+
+
+def until(condition, seconds=240):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+    return found
+
+
+def is_running(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

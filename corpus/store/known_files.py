@@ -8,12 +8,12 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
 from typing import Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpus import VERSION
 from corpus.locations import absolute
 from corpus.reading.batch import Tally
 from corpus.reading.inputs import InputFile
@@ -36,7 +36,7 @@ class KnownFiles:
         cls, store: Store | None, files: Sequence[InputFile], options: ReadOptions, reread: bool
     ) -> Self:
         forgotten = store.table("tombstones").delta.count() if store else 0
-        shared = version("harken"), options, forgotten
+        shared = VERSION, options, forgotten
         marks = {
             file.name: _hash(file.name, file.size, file.changed_at, shared)
             for file in files

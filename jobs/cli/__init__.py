@@ -6,8 +6,8 @@ import signal
 import typer
 
 from corpus.errors import JobError, UsageError, describe
-from jobs.cli import stores, training
-from jobs.cli.shared import printable
+from jobs.cli import stores, submission, training
+from jobs.terminal import printable
 
 app = typer.Typer(
     help="Find the posts and authors that need a person's attention.",
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 app.add_typer(stores.app)
 app.add_typer(training.app)
+app.add_typer(submission.app)
 
 
 @app.callback()

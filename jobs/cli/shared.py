@@ -2,12 +2,13 @@
 
 import dataclasses
 import json
-import re
 from datetime import datetime
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
+
+from jobs.terminal import printable
 
 Inputs = Annotated[
     list[str], Argument(metavar="INPUT...", help="Files, folders, globs, URLs or stores.")
@@ -26,9 +27,3 @@ def show(summary: Any, as_json: bool) -> None:
         print(json.dumps(dataclasses.asdict(summary), default=datetime.isoformat))
     else:
         print(printable(str(summary)))
-
-
-def printable(text: str) -> str:
-    """Names from users' files must not steer the terminal."""
-    plain = re.sub(r"\x1b\[[\d;]*m", "", text)  # deltalake colours its errors.
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", plain)

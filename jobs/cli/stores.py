@@ -9,6 +9,7 @@ from typer import Argument, Option
 from jobs.cli.flags import with_flags
 from jobs.cli.read_options import ReadFlags, listed, moment
 from jobs.cli.shared import Inputs, Json, end, show
+from jobs.placement import Placement
 
 app = typer.Typer()
 StoreOption = Annotated[str, Option("--store", metavar="DIR", help="A folder or a URL.")]
@@ -19,6 +20,7 @@ StoreOption = Annotated[str, Option("--store", metavar="DIR", help="A folder or 
 def score(
     store: StoreOption,
     flags: ReadFlags,
+    placement: Placement,
     inputs: Annotated[
         list[str] | None,
         Argument(metavar="INPUT...", help="Files, folders, globs, URLs or stores."),
@@ -46,7 +48,9 @@ def score(
     from jobs.score import score
 
     own = commit_seconds, model or [], max_rejected, reread
-    end(score(inputs or [], store, affect, flags.options(), *own), as_json, max_rejected or 0)
+    with placement.applied():
+        summary = score(inputs or [], store, affect, flags.options(), *own)
+    end(summary, as_json, max_rejected or 0)
 
 
 @app.command()

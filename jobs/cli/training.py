@@ -10,6 +10,7 @@ from jobs.cli.flags import with_flags
 from jobs.cli.read_options import ReadFlags
 from jobs.cli.shared import Inputs, Json, end, show
 from jobs.label_options import FitOptions, LabelOptions, PoolOptions, Unlabeled
+from jobs.placement import Placement
 
 app = typer.Typer()
 ModelOut = Annotated[str, Option("--out", metavar="DIR", help="The model's folder, or its URL.")]
@@ -17,6 +18,7 @@ Page = Annotated[str | None, Option("--out", metavar="FILE.html", help="Also wri
 RecipeOption = Annotated[
     str | None, Option("--recipe", metavar="NAME|FILE", help="By default auto, or author-auto.")
 ]
+Backbone = Annotated[str, Option(metavar="NAME|DIR", help="A Hub name or a folder.")]
 Workers = Annotated[
     int, Option(min=1, help="How many share the fit of a booster or a transformer.")
 ]
@@ -41,6 +43,7 @@ def train(
     labels: LabelOptions,
     fit: FitOptions,
     flags: ReadFlags,
+    placement: Placement,
     recipe: RecipeOption = None,
     workers: Workers = 1,
     unlabeled: Unlabeled = None,
@@ -49,7 +52,9 @@ def train(
     """Train a calibrated model, and measure it on held-out folds."""
     from jobs.train import train
 
-    end(train(inputs, out, recipe, flags.options(), labels, fit, workers, unlabeled), as_json)
+    with placement.applied():
+        summary = train(inputs, out, recipe, flags.options(), labels, fit, workers, unlabeled)
+    end(summary, as_json)
 
 
 @app.command()
@@ -61,6 +66,7 @@ def tune(
     fit: FitOptions,
     pool: PoolOptions,
     flags: ReadFlags,
+    placement: Placement,
     recipe: RecipeOption = None,
     trials: Annotated[int, Option(min=1, help="In all, with those of an earlier run.")] = 30,
     workers: Workers = 1,
@@ -69,7 +75,9 @@ def tune(
     """Search a recipe's settings, and train a model with the best."""
     from jobs.tune import tune
 
-    end(tune(inputs, out, recipe, flags.options(), labels, fit, workers, trials, pool), as_json)
+    with placement.applied():
+        summary = tune(inputs, out, recipe, flags.options(), labels, fit, workers, trials, pool)
+    end(summary, as_json)
 
 
 @app.command("self-train")
@@ -81,6 +89,7 @@ def self_train(
     labels: LabelOptions,
     fit: FitOptions,
     flags: ReadFlags,
+    placement: Placement,
     recipe: RecipeOption = None,
     workers: Workers = 1,
     to_label: Annotated[
@@ -95,7 +104,9 @@ def self_train(
     from jobs.self_train import self_train
 
     options = flags.options(), labels, fit
-    end(self_train(inputs, out, pool, recipe, *options, workers, to_label, teacher), as_json)
+    with placement.applied():
+        summary = self_train(inputs, out, pool, recipe, *options, workers, to_label, teacher)
+    end(summary, as_json)
 
 
 @app.command()
@@ -105,13 +116,16 @@ def evaluate(
     model: Annotated[str, Option(metavar="DIR", help="A saved model's folder, or its URL.")],
     labels: LabelOptions,
     flags: ReadFlags,
+    placement: Placement,
     out: Page = None,
     as_json: Json = False,
 ) -> None:
     """Measure a saved model on labelled posts."""
     from jobs.evaluate import evaluate
 
-    end(evaluate(inputs, model, flags.options(), labels, out), as_json)
+    with placement.applied():
+        summary = evaluate(inputs, model, flags.options(), labels, out)
+    end(summary, as_json)
 
 
 @app.command()
@@ -123,6 +137,7 @@ def compare(
     fit: FitOptions,
     pool: PoolOptions,
     flags: ReadFlags,
+    placement: Placement,
     ablate: Annotated[bool, Option("--ablate", help="Also leave out each block in turn.")] = False,
     workers: Workers = 1,
     out: Page = None,
@@ -131,7 +146,9 @@ def compare(
     """Run recipes on the same ten folds, and test their differences."""
     from jobs.compare import compare
 
-    end(compare(inputs, recipe, flags.options(), labels, fit, ablate, out, pool, workers), as_json)
+    with placement.applied():
+        summary = compare(inputs, recipe, flags.options(), labels, fit, ablate, out, pool, workers)
+    end(summary, as_json)
 
 
 @app.command("train-backbone")
@@ -140,7 +157,7 @@ def train_backbone(
     inputs: Inputs,
     out: Annotated[str, Option(metavar="DIR", help="An interrupted run resumes from it.")],
     flags: ReadFlags,
-    backbone: Annotated[str, Option(help="A Hub name or a folder.")] = "FacebookAI/roberta-base",
+    backbone: Backbone = "FacebookAI/roberta-base",
     exclude: Annotated[
         list[str] | None,
         Option(metavar="INPUT", help="Posts whose texts and authors to leave out."),
@@ -162,11 +179,11 @@ def train_backbone(
 
 @app.command("train-affect")
 def train_affect(
-    data: Annotated[Path, Argument(help="A folder with the three labelled affect sets.")],
-    out: Annotated[Path, Option(help="The folder to write. An interrupted run resumes from it.")],
-    backbone: Annotated[
-        str, Option(help="A Hub name or a folder.")
-    ] = "sentence-transformers/all-MiniLM-L6-v2",
+    data: Annotated[
+        Path, Argument(metavar="DIR", help="A folder with the three labelled affect sets.")
+    ],
+    out: Annotated[Path, Option(metavar="DIR", help="An interrupted run resumes from it.")],
+    backbone: Backbone = "sentence-transformers/all-MiniLM-L6-v2",
     layers: Annotated[int, Option(min=1, help="How many layers to copy and adapt.")] = 3,
     rank: Annotated[int, Option(min=1, help="The rank of the LoRA updates.")] = 32,
     epochs: Annotated[int, Option(min=1)] = 2,

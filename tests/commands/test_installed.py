@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from corpus.store.store import Store
-from tests.helpers import HARKEN, ROOT, harken, json_lines, write
+from tests.helpers import HARKEN, ROOT, harken, is_running, json_lines, until, write
 
 SECRET = "marmalade-confession"
 
@@ -115,10 +115,7 @@ def test_a_killed_run_keeps_its_commits_and_the_next_does_the_rest(tmp_path, pri
     members = family(process)
     process.kill()
     process.wait()
-    # Two of Ray's agents would linger for a minute or two before they end by themselves.
-    for member in psutil.wait_procs(members[1:], timeout=2)[1]:
-        with suppress(psutil.NoSuchProcess):
-            member.kill()
+    until(lambda: not any(map(is_running, members)), seconds=45)
     kept = Store.open(store).rows
     summary = json.loads(harken(*arguments, "--json", env=env).stdout)
     assert 0 < kept < 1000

@@ -2,32 +2,41 @@ import os
 
 import pytest
 
+from jobs.placement import Placement
+
 GB = 2**30
 
 
 @pytest.mark.parametrize(
-    ("resources", "size", "expected"),
+    ("capacity", "asked", "size", "expected"),
     [
-        ({"CPU": 1, "memory": 8 * GB}, GB, ("cpu", 1, 1)),
-        ({"CPU": 2, "memory": 8 * GB}, GB, ("cpu", 2, 1)),
-        ({"CPU": 64, "memory": 256 * GB}, GB, ("cpu", 64, 1)),
-        ({"CPU": 16, "memory": 3.3 * GB}, GB, ("cpu", 4, 4)),
-        ({"CPU": 16, "memory": 64 * GB}, 5000, ("cpu", 1, 16)),
-        ({"CPU": 16, "GPU": 4, "memory": 64 * GB}, GB, ("cuda", 4, 4)),
+        ((1, 0, 8 * GB), (), GB, (0, 1, 1)),
+        ((2, 0, 8 * GB), (), GB, (0, 2, 1)),
+        ((64, 0, 256 * GB), (), GB, (0, 64, 1)),
+        ((16, 0, 3.3 * GB), (), GB, (0, 4, 4)),
+        ((16, 0, 64 * GB), (), 5000, (0, 1, 16)),
+        ((16, 4, 64 * GB), (), GB, (1, 4, 4)),
+        ((16, 2, 64 * GB), (0.4,), GB, (0.4, 4, 4)),
+        ((16, 2, 64 * GB), (0.25, 3), 5000, (0.25, 3, 5)),
+        ((8, 4, 64 * GB, True), (), GB, (1, 4, 2)),
+        ((8, 4, 64 * GB, True), (), 2**20, (0, 8, 1)),
+        ((8, 4, 64 * GB, True), (1,), 2**20, (1, 1, 8)),
     ],
 )
 def test_the_pool_takes_gpus_or_else_every_core_that_memory_and_work_allow(
-    ray, resources, size, expected
+    ray, capacity, asked, size, expected
 ):
-    from jobs.pool import Size
+    from jobs.capacity import Capacity
+    from jobs.pool_size import Size
 
-    pool = Size.of(resources, size // 1000, size, model_bytes=100 << 20)
-    assert (pool.device, pool.actors, pool.threads) == expected
+    pool = Size.of(Capacity(*capacity), Placement(*asked), size // 1000, size, 100 << 20)
+    assert (pool.gpus, pool.actors, pool.threads) == expected
     assert pool.block_bytes * pool.actors < size
 
 
 def test_many_blocks_need_no_more_processes_than_a_few(ray):
-    from jobs.pool import Size, through_actors
+    from jobs.pool import through_actors
+    from jobs.pool_size import Size
 
     def blocks():
         return ((number, os.getpid()) for number in range(60))
@@ -35,8 +44,6 @@ def test_many_blocks_need_no_more_processes_than_a_few(ray):
     def start(size):
         return lambda block: (*block, os.getpid())
 
-    numbers, readers, actors = zip(
-        *through_actors(start, blocks, Size("cpu", 2, 1, 1)), strict=True
-    )
+    numbers, readers, actors = zip(*through_actors(start, blocks, Size(0, 2, 2, 1, 1)), strict=True)
     assert sorted(numbers) == list(range(60))
     assert len(set(readers)) == 1 and len(set(actors)) <= 2

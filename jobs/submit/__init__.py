@@ -1,0 +1,1 @@
+"""`harken submit`: run any verb as a job on a Ray cluster."""

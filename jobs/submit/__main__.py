@@ -1,0 +1,33 @@
+"""A submitted job, on the head. Until the request is accepted, it imports no dependency."""
+
+import io
+import os
+import sys
+from contextlib import redirect_stdout
+
+from jobs.submit.request import ACCEPTED, STDOUT, Request
+
+
+def run(request: Request) -> None:
+    objections = request.objections()
+    for path in request.paths:
+        path.unmark()
+    if objections:
+        print(*(f"harken: {each}" for each in objections), sep="\n")
+        raise SystemExit(2)
+    if any(path.is_relative for path in request.paths):
+        os.chdir(request.folder)
+    print(ACCEPTED)
+    from jobs import terminal
+    from jobs.cli import main
+
+    terminal.log_every_seconds = 10
+    sys.argv, summary = ["harken", *request.arguments], io.StringIO()
+    try:
+        with redirect_stdout(summary):
+            main()
+    finally:
+        print(*(f"{STDOUT}{line}\n" for line in summary.getvalue().splitlines()), sep="", end="")
+
+
+run(Request.taken())

@@ -1,0 +1,161 @@
+"""Send a verb through the Jobs API, with this installation's code, and follow its log."""
+
+import logging
+import os
+import re
+import sys
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import ray
+import requests
+from ray.exceptions import AuthenticationError
+from ray.job_submission import JobDetails, JobSubmissionClient
+
+from corpus.errors import JobError, UsageError
+from corpus.scratch import scratch
+from jobs.submit.paths import Sighting
+from jobs.submit.request import ACCEPTED, STDOUT, Request, installed
+from jobs.terminal import printable
+
+_PACKAGES = ("corpus", "featurize", "models", "jobs")
+_SECRET_IN_URL = re.compile(r"://[^/]*:[^/]*@|://.*[?&][\w-]*(sig\w*|token|key|secret)=", re.I)
+# -P keeps the head's current folder, with any `jobs/` of its own, off the import path.
+_ENTRYPOINT = "exec python -P -m jobs.submit"
+_ECHO = "Running entrypoint for job"
+_POLL_SECONDS, _REQUEST_SECONDS, _SILENCE_SECONDS = 1, 60, 300
+# By default a stopped job has three seconds, too few to commit what it has scored.
+_SETTINGS = {"RAY_JOB_STOP_WAIT_TIME_S": "60"}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    job: str
+    status: int | None
+    """None while it runs."""
+    stdout: str
+
+
+def submit(address: str, arguments: list[str], paths: Sequence[str], detach: bool) -> Outcome:
+    """`paths` are those of the arguments that name local files or folders."""
+    if any(map(_SECRET_IN_URL.search, [address, *arguments])):
+        raise UsageError(
+            "A URL holds a credential, which the job's log could show. Give the cluster's nodes "
+            "their own, through a role or the environment in which Ray starts."
+        )
+    client, job = _reach(address), f"harken-{arguments[0]}-{uuid.uuid4().hex[:12]}"
+    with scratch() as folder, ExitStack() as markers:
+        sightings = [Sighting.of(path, job) for path in paths]
+        for each in sightings:
+            markers.callback(each.unmark)
+        request = Request(arguments, str(Path.cwd()), sightings, _versions())
+        code = [Path(__file__).parents[2] / name for name in _PACKAGES]
+        modules = list(map(str, [*code, request.write(folder)]))
+        with _stopping(client, job):
+            try:
+                client.submit_job(
+                    entrypoint=_ENTRYPOINT,
+                    submission_id=job,
+                    runtime_env={"py_modules": modules, "env_vars": _SETTINGS},
+                )
+            except RuntimeError as error:
+                raise JobError(f"The cluster did not take the job: {error}") from None
+            print(f"Submitted {job}.", file=sys.stderr)
+            return _follow(client, job, detach)
+
+
+class _Client(JobSubmissionClient):
+    def _do_request(self, *args: Any, **kwargs: Any) -> requests.Response:
+        return super()._do_request(*args, **kwargs, timeout=_REQUEST_SECONDS)
+
+
+def _reach(address: str) -> _Client:
+    if not re.match("https?://", address):
+        raise UsageError("--address takes the Jobs API's URL, as in http://127.0.0.1:8265.")
+    for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"):  # Ray would prefer them to the address.
+        os.environ.pop(name, None)
+    os.environ["RAY_RUNTIME_ENV_IGNORE_GITIGNORE"] = "1"
+    logging.disable(logging.WARNING)
+    try:
+        client = _Client(address)
+    except AuthenticationError:
+        raise UsageError(
+            f"{address} does not accept this machine's token. Set RAY_AUTH_TOKEN to the "
+            "cluster's or, if it has none, RAY_AUTH_MODE to disabled."
+        ) from None
+    except (OSError, RuntimeError, KeyError):
+        raise UsageError(f"No Ray Jobs API answers at {address}.") from None
+    if (theirs := client._server_ray_version) != ray.__version__:
+        raise UsageError(f"The cluster runs Ray {theirs}, and Harken needs {ray.__version__}.")
+    return client
+
+
+def _versions() -> dict[str, str]:
+    needed = (each for each in metadata.requires("harken") or () if "extra ==" not in each)
+    names = ["Python", *(re.split(r"[\[=]", each)[0] for each in needed)]
+    return {name: version for name in names if (version := installed(name))}
+
+
+@contextmanager
+def _stopping(client: _Client, job: str) -> Iterator[None]:
+    """Ctrl-C and SIGTERM do to the job what they would do to a run on this machine."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        with suppress(RuntimeError):  # It was not submitted yet.
+            client.stop_job(job)
+            print(f"Stopping {job}.", file=sys.stderr)
+        raise
+
+
+def _follow(client: _Client, job: str, detach: bool) -> Outcome:
+    seen, accepted, stdout = 0, False, list[str]()
+    while True:
+        details, log = _state(client, job)
+        lines = log.split("\n")[:-1]  # The last is not whole yet.
+        for line in lines[seen:]:
+            if line == ACCEPTED:
+                accepted = True
+            elif line.startswith(STDOUT):
+                stdout.append(f"{line.removeprefix(STDOUT)}\n")
+            elif not line.startswith(_ECHO):
+                print(printable(line), file=sys.stderr)
+        seen = max(seen, len(lines))
+        if accepted and detach:
+            return Outcome(job, None, "")
+        if details.status.is_terminal():
+            return Outcome(job, _status(details, accepted), "".join(stdout))
+        time.sleep(_POLL_SECONDS)
+
+
+def _state(client: _Client, job: str) -> tuple[JobDetails, str]:
+    """In this order, so that the log of a job that has ended is whole."""
+    deadline = time.monotonic() + _SILENCE_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(OSError, RuntimeError):
+            details = client.get_job_info(job)
+            with suppress(RuntimeError):  # The head may be gone, and the log with it.
+                return details, client.get_job_logs(job)
+            if details.status == "FAILED" and details.driver_exit_code is None:
+                return details, ""
+        time.sleep(_POLL_SECONDS)
+    raise JobError(f"The cluster no longer answers. {job} may still run: see `ray job status`.")
+
+
+def _status(details: JobDetails, accepted: bool) -> int:
+    code = details.driver_exit_code
+    if details.status == "STOPPED":
+        return 130
+    if code == 127 and not accepted:
+        raise UsageError("The head has no `python` on the PATH with which Ray was started.")
+    if code is None:
+        raise JobError(f"The cluster could not run the job: {details.message}")
+    if code not in (0, 1, 2, 3, 130):
+        raise JobError(f"The job was killed, with status {code}. What it had committed stays.")
+    return code
