@@ -49,7 +49,7 @@ def teachers_picks(setup: Setup, teacher: Saved, pool: Pool, folder: str, run: s
         return Picks(**load(content))
     settings = setup.recipes[0].self_training.in_effect
     quotas = settings.quotas(setup.study.y, settings.rounds)
-    [picks] = pool.pick([teacher.model.pipeline], [quotas], settings.threshold)
+    picks = pool.pick_calibrated(teacher.model, quotas, settings.threshold)
     with replacing(f"{folder}/{PICKS}{run}") as file:
         file.write(save(vars(picks)))
     return picks

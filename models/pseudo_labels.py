@@ -25,7 +25,7 @@ class SelfTraining(BaseModel):
     weight: Annotated[float, Field(gt=0, le=1)] = 0.3
     """Of a pseudo-label, beside a real label's 1."""
     threshold: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    """The least probability, before calibration, of a post that is chosen."""
+    """The least probability of a post that is chosen. Only a saved teacher's is calibrated."""
     shares: tuple[Annotated[float, Field(ge=0)], ...] = ()
     """One for each level. By default, those of the labels."""
     patience: Annotated[int, Field(ge=1)] = 2

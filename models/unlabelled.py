@@ -10,6 +10,7 @@ import numpy as np
 from featurize.examples import Rows
 from featurize.extracts import Extracts, one_below_another
 from featurize.part import Matrix
+from models.model import Model
 from models.pipeline import Lesson, Pipeline
 from models.pseudo_labels import Picks
 
@@ -41,7 +42,13 @@ class Pool:
         self, teachers: Sequence[Pipeline], quotas: Sequence[Rows], threshold: float
     ) -> list[Picks]:
         """Each teacher's best candidates, from one pass."""
-        return best(self.scan(partial(_pick, teachers, quotas, threshold), teachers[0]), quotas)
+        work = partial(_pick, [each.predict_log_proba for each in teachers], quotas, threshold)
+        return best(self.scan(work, teachers[0]), quotas)
+
+    def pick_calibrated(self, teacher: Model, quotas: Rows, threshold: float) -> Picks:
+        """Before calibration, a model may never put some level first."""
+        work = partial(_pick, [partial(_calibrated, teacher)], [quotas], threshold)
+        return best(self.scan(work, teacher.pipeline), [quotas])[0]
 
     def lessons(
         self, extracts: Extracts, real: Sequence[Lesson], picks: Sequence[Picks], weight: float
@@ -83,10 +90,17 @@ def best(found: Iterable[list[Picks]], quotas: Sequence[Rows]) -> list[Picks]:
     return list(map(Picks.joined, held, quotas))
 
 
+def _calibrated(model: Model, extracts: Extracts) -> Matrix:
+    return np.log(model.probabilities(extracts).clip(np.finfo(float).tiny))
+
+
 def _pick(
-    teachers: Sequence[Pipeline], quotas: Sequence[Rows], threshold: float, block: PoolBlock
+    teachers: Sequence[Callable[[Extracts], Matrix]],
+    quotas: Sequence[Rows],
+    threshold: float,
+    block: PoolBlock,
 ) -> list[Picks]:
     return [
-        Picks.of(block.numbers, teacher.predict_log_proba(block.extracts), quota, threshold)
+        Picks.of(block.numbers, teacher(block.extracts), quota, threshold)
         for teacher, quota in zip(teachers, quotas, strict=True)
     ]

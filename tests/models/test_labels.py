@@ -83,7 +83,6 @@ def test_refusals_name_the_cause_and_quote_no_post(tmp_path, change, options, me
         ("label,notes\nred,x\n", "does not say what its labels are for"),
         ("id,label\n1.2316E+18,red\n", "l.csv:2: a spreadsheet has rounded"),
         ("id,label\n0-0,red\n,red\n", "l.csv:3: the label has no id"),
-        ("author,label\nwriter0-0,red\n", "labels by author"),
     ],
 )
 def test_a_file_of_labels_that_cannot_be_used(tmp_path, content, message):
@@ -144,7 +143,8 @@ def test_authors_and_timelines_are_levels_of_the_same_mechanism(tmp_path):
     examples = setup(
         tmp_path, posts, recipe, [write(tmp_path / "l.csv", as_csv(rows))]
     ).study.examples
-    assert len(examples) == 20 and examples.each("id")[0] == ["0-1", "0-0"]
+    assert len(examples) == 20 and examples.each("id")[0] == ["0-2", "0-1", "0-0"]
+    assert examples.narrowed(15, False).each("id")[0] == ["0-1", "0-0"]
 
     recipe = write(tmp_path / "r.toml", 'base = "tfidf"\nlevel = "timeline"')
     posts = [p | {"label": i // 3 % 2 if i % 3 == 0 else None} for i, p in enumerate(posts)]

@@ -34,7 +34,7 @@ def copies(store, own, **changes):
     [row] = [row for row in opened.dataset("posts").to_table().to_pylist() if row["id"] == own]
     rows = [row | {"scored_at": now} | each for each in changes["rows"]]
     opened.append(pa.Table.from_pylist(rows, STORED))
-    runs.record(opened, runs.Run("r", now, now, len(rows), len(rows), 0, 0, 0, 0), [])
+    runs.record(opened, runs.Run("r", now, now, len(rows), len(rows), 0, 0, 0, 0, None, []), [])
 
 
 def test_an_unanswered_red_post_stays_until_handled_or_answered_by_another(store, tmp_path):

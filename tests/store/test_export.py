@@ -28,7 +28,7 @@ def test_a_row_for_each_post_with_no_text_and_no_name(nights, kind):
     nights.run([POSTS[2] | {"text": "edited"}])
     assert export(nights.store.name, str(out)).rows == 3
     table = READERS[kind](out).set_index("id")
-    assert list(table) == ["source", "kind", "author", "community", "created_at", *NAMES]
+    assert list(table) == ["source", "kind", "author", "community", "created_at", *NAMES, "change"]
     assert table.author["007"] == table.author["-5"] != "annabel"
     assert pd.isna(table.author["1e5"])
     assert pd.Timestamp(table.created_at["-5"]) == pd.Timestamp("2024-03-01", tz="UTC")

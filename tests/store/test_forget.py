@@ -71,14 +71,15 @@ def test_a_name_in_two_sources_may_be_two_people(nights):
     assert forgetting(nights, authors=[nights.store.pseudonym("other", "Annabel")]).erased == 2
     assert forgetting(nights, authors=["bob"], source="table").erased == 1
     assert forgetting(nights, authors=["annabel"]).erased == 2
-    assert nights.plan(POSTS, source="renamed").forgotten == 2
+    assert [*nights.plan(POSTS, source="renamed").forgotten.values()] == [2]
 
 
 def test_a_reader_whose_files_were_erased_reads_again(nights):
     nights.run(POSTS)
     reader = Store.open(nights.store.name)
     forgetting(nights, authors=["annabel"])
-    assert reader.despite_erasure(lambda: nights.plan(POSTS, store=reader)).forgotten == 2
+    plan = reader.despite_erasure(lambda: nights.plan(POSTS, store=reader))
+    assert [*plan.forgotten.values()] == [2]
 
 
 def test_age_is_that_of_writing_or_else_of_arrival(nights):
@@ -106,7 +107,7 @@ def test_a_slip_erases_nothing_and_a_mention_is_reported(nights):
         with pytest.raises(UsageError) as error:
             forgetting(nights, **what)
         assert "anabel" not in str(error.value)
-    assert len(nights["id"]) == 5 and nights.plan(POSTS).forgotten == 0
+    assert len(nights["id"]) == 5 and not nights.plan(POSTS).forgotten
     summary = forgetting(nights, authors=["annabel"])
     assert summary.mentions == 1 and "reports and exports" in str(summary)
 
