@@ -1,5 +1,5 @@
 # A Ray cluster on AWS: a CPU head, which reads and writes, and GPU workers, which encode.
-# Put in your own subnet, security group and instance profiles. docs/cluster.md has the steps.
+# Put in your own image, subnet, security group and instance profiles. docs/cluster.md has the steps.
 
 cluster_name: harken
 auth_mode: token
@@ -18,10 +18,12 @@ auth:
 head_node_type: head
 available_node_types:
   head:
-    # What the whole cluster can grow to. Jobs ask for GPUs by it while no worker is up.
-    resources: {CPU: 8, harken_max_cpus: 24, harken_max_gpus: 4}
+    # Jobs learn from the second how many GPUs they may ask for while no worker is up.
+    resources: {CPU: 8, harken_max_gpus: 4}
     node_config:
       InstanceType: m7i.2xlarge
+      # Ubuntu 22.04 or later, with conda and a current NVIDIA driver. Ray's default is too old.
+      ImageId: &image ami-00000000000000000
       # Without a group of your own, Ray makes one that opens SSH to the world. Yours should admit
       # the cluster's nodes, and SSH from your network.
       SecurityGroupIds: &groups [sg-00000000000000000]
@@ -37,6 +39,7 @@ available_node_types:
     resources: {CPU: 4, GPU: 1}
     node_config:
       InstanceType: g6.xlarge
+      ImageId: *image
       InstanceMarketOptions: {MarketType: spot}
       SecurityGroupIds: *groups
       SubnetIds: *subnets
@@ -57,6 +60,9 @@ cluster_synced_files: []
 setup_commands:
   - test -d ~/env || conda create --yes --channel conda-forge --prefix ~/env python=3.11
   - ~/env/bin/pip install --constraint ~/harken/constraints.txt ~/harken
+  - >-
+    conda install --yes --no-deps --channel conda-forge --prefix ~/env
+    spacy-model-en_core_web_sm=3.8.0
   - grep -q 'HOME/env/bin' ~/.bashrc || echo 'export PATH="$HOME/env/bin:$PATH"' >> ~/.bashrc
 head_setup_commands:
   - ~/env/bin/pip install --constraint ~/harken/constraints.txt boto3==1.45.10

@@ -1,10 +1,14 @@
 """Blocks of work that wait on disk."""
 
 import pickle
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self
+
+BLOCKS_IN_A_PART = 16
 
 
 @dataclass(frozen=True)
@@ -14,14 +18,26 @@ class BlockFile:
     path: Path
     count: int
     size: int
+    starts: list[int]
 
     @classmethod
     def written(cls, path: Path, pickles: Iterable[bytes]) -> Self:
         with path.open("wb") as file:
             sizes = list(map(file.write, pickles))
-        return cls(path, len(sizes), sum(sizes))
+        return cls(path, len(sizes), sum(sizes), [0, *accumulate(sizes)])
+
+    def parts(self) -> list[Callable[[], Iterator[Any]]]:
+        return [
+            partial(_read, self.path, self.starts[first], min(BLOCKS_IN_A_PART, self.count - first))
+            for first in range(0, self.count, BLOCKS_IN_A_PART)
+        ]
 
     def __iter__(self) -> Iterator[Any]:
-        with self.path.open("rb") as file:
-            for _ in range(self.count):
-                yield pickle.load(file)
+        return _read(self.path, 0, self.count)
+
+
+def _read(path: Path, start: int, count: int) -> Iterator[Any]:
+    with path.open("rb") as file:
+        file.seek(start)
+        for _ in range(count):
+            yield pickle.load(file)

@@ -18,7 +18,7 @@ from unittest import mock
 from corpus.errors import UsageError
 from corpus.scratch import scratch
 
-_QUIET = {
+_SETTINGS = {
     # Below this level Ray Data logs the values of rows.
     "RAY_DATA_LOG_LEVEL": "CRITICAL",
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
@@ -26,6 +26,8 @@ _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # Under `uv run`, Ray would upload the current folder and build an environment from it.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    # Hides a node's GPUs from a worker that was given none.
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1",
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",
 }
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
@@ -54,7 +56,7 @@ def connected() -> Iterator[None]:
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield
         return
-    os.environ.update(_QUIET | (_PRIVATE if is_embedded() else {}))
+    os.environ.update(_SETTINGS | (_PRIVATE if is_embedded() else {}))
     on_terminate = signal.getsignal(signal.SIGTERM)
     with _muted():
         import ray
@@ -137,7 +139,12 @@ def _join() -> None:
             "with `harken submit -- ...`, or unset RAY_ADDRESS to run on this machine."
         )
     try:
-        ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False)
+        ray.init(
+            address,
+            runtime_env={"env_vars": _SETTINGS},
+            logging_level=logging.CRITICAL,
+            log_to_driver=False,
+        )
     except ConnectionError:
         raise UsageError(
             f"No Ray cluster answers at {address}. Unset RAY_ADDRESS to run on this machine."

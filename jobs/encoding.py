@@ -18,6 +18,7 @@ from corpus.store.spool import Spool, read_spool
 from corpus.store.tables import STORED
 from featurize.affect import AffectModel
 from jobs.attempts import attempt
+from jobs.block_file import BLOCKS_IN_A_PART
 from jobs.pool import through_actors
 from jobs.pool_size import Size
 
@@ -31,12 +32,15 @@ def score_posts(posts: Spool, model: AffectModel) -> Iterator[_Scored]:
     """The posts as rows for the store, and those on which the model fails, in no set order."""
     packed = cloudpickle.dumps(model)
     size = Size.for_network(posts.rows, posts.bytes, len(packed))
-    blocks = partial(_blocks, posts.path, math.ceil(posts.rows * size.block_bytes / posts.bytes))
-    return through_actors(partial(_start, packed), blocks, size, _CRASHES_OF_A_BLOCK)
+    rows = math.ceil(posts.rows * size.block_bytes / posts.bytes)
+    parts = [
+        partial(_blocks, posts.path, rows, own) for own in posts.parts(BLOCKS_IN_A_PART * rows)
+    ]
+    return through_actors(partial(_start, packed), parts, size, _CRASHES_OF_A_BLOCK)
 
 
-def _blocks(path: Path, rows: int) -> Iterator[tuple[str, pa.Table]]:
-    return ((uuid.uuid4().hex, posts) for posts in read_spool(path, rows))
+def _blocks(path: Path, rows: int, groups: list[int]) -> Iterator[tuple[str, pa.Table]]:
+    return ((uuid.uuid4().hex, posts) for posts in read_spool(path, rows, groups))
 
 
 def _start(packed: bytes, size: Size) -> Callable[[tuple[str, pa.Table]], _Scored]:

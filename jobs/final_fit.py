@@ -9,7 +9,7 @@ from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from corpus.scratch import scratch
 from featurize.extracts import Extracts
-from jobs.ray_train import cores_each, run
+from jobs.ray_train import PATIENCE, cores_each, run
 from jobs.tasks import guarded
 from jobs.terminal import progress
 from models.context import Context
@@ -56,7 +56,7 @@ def _fit_quick(job: _Job, workers: int) -> list[Pipeline]:
             scaling_config=ray.train.ScalingConfig(
                 num_workers=workers, resources_per_worker={"CPU": threads}
             ),
-            run_config=ray.train.RunConfig(storage_path=str(folder)),
+            run_config=ray.train.RunConfig(storage_path=str(folder), failure_config=PATIENCE),
         )
         pipelines: list[Pipeline] = run(trainer).return_value
     return pipelines

@@ -1,5 +1,6 @@
 """Train the forecasters of recipes for timelines on unlabelled timelines, through Ray Train."""
 
+import uuid
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -8,7 +9,6 @@ from typing import Self
 import pyarrow as pa
 
 from corpus.errors import UsageError
-from corpus.scratch import scratch
 from corpus.store.store import Store
 from corpus.unlabelled import sample_timelines
 from featurize.examples import Examples
@@ -53,7 +53,12 @@ class Timelines:
         return cls(posts, pool.stores), account
 
     def teach(
-        self, recipes: Sequence[Recipe], keep: str | None, affect: AffectChoice, ray: ExitStack
+        self,
+        recipes: Sequence[Recipe],
+        keep: str | None,
+        affect: AffectChoice,
+        ray: ExitStack,
+        checkpoints: str,
     ) -> tuple[dict[str, Learned], int]:
         """What each forecaster learned, and how many texts were encoded for that."""
         from jobs import torch_training
@@ -63,8 +68,7 @@ class Timelines:
         learned: dict[str, Learned] = {}
         for key, block in forecasters(recipes).items():
             fit = block.forecasting(block.extract(Examples.of(posts, "timeline")))
-            with scratch() as folder:
-                torch_training.train(fit, f"{folder}/run", None)
+            torch_training.train(fit, f"{checkpoints}/forecaster-{uuid.uuid4().hex}", None)
             learned[key] = {"safetensors_": weights_of(fit.network)}
         return learned, encoded
 

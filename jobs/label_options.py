@@ -7,6 +7,10 @@ from typer import Option
 
 from corpus.errors import UsageError
 
+Checkpoints = Annotated[
+    str | None, Option(metavar="DIR", help="A folder or URL that keeps fits for later runs.")
+]
+
 
 @dataclass(frozen=True)
 class LabelOptions:
@@ -35,9 +39,7 @@ class FitOptions:
     backbone: Annotated[
         str | None, Option(metavar="NAME|DIR", help="On the Hub or here, for every transformer.")
     ] = None
-    checkpoints: Annotated[
-        str | None, Option(metavar="DIR", help="Keeps transformers' fits for later runs to reuse.")
-    ] = None
+    checkpoints: Checkpoints = None
     days: Annotated[
         int | None, Option(min=1, help="How far back from an author's last post to read.")
     ] = None

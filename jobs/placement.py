@@ -1,5 +1,6 @@
 """What a user asks of the pools that run a transformer."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -26,6 +27,8 @@ class Placement:
         """To the jobs in this block. What can never be had is refused before they begin."""
         if self.gpus_per_actor and self.gpus_per_actor < 0.01:
             raise UsageError("--gpus-per-actor takes 0, or a share from 0.01 to 1.")
+        if self.gpus_per_actor == 0:  # This process runs a small job's model itself.
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
         token = asked.set(self)
         try:
             if self.gpus_per_actor or self.actors:

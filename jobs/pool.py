@@ -3,14 +3,16 @@
 import os
 import pickle
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, TypeVar
 
 import pyarrow as pa
 import ray
 import ray.data
+from ray import cloudpickle
+from ray.data.exceptions import ExecutionTimeoutError
 
 from corpus.errors import JobError
 from jobs.attempts import attempt
@@ -25,21 +27,25 @@ _Result = TypeVar("_Result")
 
 def through_actors(
     start: Callable[[Size], Callable[[_Block], _Result]],
-    blocks: Callable[[], Iterable[_Block]],
+    parts: Sequence[Callable[[], Iterable[_Block]]],
     size: Size,
     most_crashes: int = 3,
 ) -> Iterator[_Result]:
     """Each actor calls `start` once, and what that gives on each block. The order is not set.
 
-    `blocks` runs on the driver's node, the only one that touches a file. All else reaches the
-    actors, and comes back, through Ray's object store. Ray would try for ever a block that ends
-    its actor.
+    The parts are read on the driver's node, the only one that touches a file. All else reaches the
+    actors, and comes back, through Ray's object store. Each part should have few blocks: to remake
+    a result that was lost with its node, Ray waits for its part to end and reads all of it again.
+    Ray would try for ever a block that ends its actor.
     """
     is_fixed = is_embedded() or size.most <= size.actors
-    source = ray.data.from_items([0])
+    source = ray.data.from_blocks([_pack(cloudpickle.dumps(part)) for part in parts])
     _configure(source.context, size)
     results = source.map_batches(
-        partial(_packed, blocks=blocks),
+        _read,
+        compute=ray.data.TaskPoolStrategy(size=1),
+        batch_format="pyarrow",
+        batch_size=1,
         # Reading is light, and must not wait for a core that the actors never give up.
         num_cpus=0,
         label_selector={"ray.io/node-id": ray.get_runtime_context().get_node_id()},
@@ -57,13 +63,21 @@ def through_actors(
         num_gpus=size.gpus,
     )
     places = set[_Place]()
-    with unwrapped():
+    with unwrapped(), _explained():
         for batch in results.iter_batches(batch_size=1, batch_format="pyarrow", prefetch_batches=0):
             place, result = _unpack(batch)
             if place not in places and not is_embedded():
                 places.add(place)
                 console.print(f"Actor {len(places)} is at work on {place}.")
             yield result
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except ExecutionTimeoutError:
+        raise JobError("The pool did nothing for too long. Perhaps it got no node.") from None
 
 
 def _configure(context: ray.data.DataContext, size: Size) -> None:
@@ -77,8 +91,9 @@ def _configure(context: ray.data.DataContext, size: Size) -> None:
     )
 
 
-def _packed(_: object, blocks: Callable[[], Iterable[object]]) -> Iterator[pa.Table]:
-    yield from (_pack((uuid.uuid4().hex, block)) for block in blocks())
+def _read(row: pa.Table) -> Iterator[pa.Table]:
+    part = pickle.loads(_unpack(row))
+    yield from (_pack((uuid.uuid4().hex, block)) for block in part())
 
 
 def _pack(value: object) -> pa.Table:

@@ -5,9 +5,13 @@ from unittest import mock
 
 import ray
 import ray.train
+from ray.train.v2.api.config import FailureConfig
 
 from corpus.errors import JobError, UsageError
 from jobs.capacity import Capacity
+
+PATIENCE: Any = FailureConfig(controller_failure_limit=30)
+"""Each try to start the workers lasts a minute. By default Ray would try for ever."""
 
 
 def cores_each(workers: int) -> int:
@@ -26,6 +30,9 @@ def run(trainer: Any) -> Any:
     try:
         with mock.patch.object(trainer, "_register_sigint_handler"):
             return trainer.fit()
+    except ray.train.ControllerError as error:
+        cause = type(error.controller_failure).__name__
+        raise JobError(f"The fit could not run ({cause}). Perhaps it got no node.") from None
     except ray.train.TrainingFailedError as error:
         for failure in getattr(error, "worker_failures", {}).values():
             if isinstance(failure, JobError | UsageError):

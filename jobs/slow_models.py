@@ -28,7 +28,7 @@ def through_model(
 
     packed = sum(len(getattr(part, "zip_", b"")) for _, part in pipeline.parts())
     size = Size.for_network(blocks.count, blocks.size, _COPIES * packed)
-    return through_actors(partial(_start, work), blocks.__iter__, size)
+    return through_actors(partial(_start, work), blocks.parts(), size)
 
 
 def _start(work: Callable[[Any], _Result], size: "Size") -> Callable[[Any], _Result]:

@@ -24,8 +24,8 @@ class StreamedPool(Pool):
             results = through_model(work, self.blocks, pipeline)
         else:
             actors = min(count, Capacity.now().cpus)
-            size = Size(0, actors, count, 1, self.blocks.size // count)
-            results = through_actors(lambda _: work, self.blocks.__iter__, size)
+            size = Size(0, actors, actors, 1, self.blocks.size // count)
+            results = through_actors(lambda _: work, self.blocks.parts(), size)
         with progress("Scanning the pool", "blocks", count) as show:
             for done, found in enumerate(results, 1):
                 show(done)

@@ -178,7 +178,7 @@ class Setup:
             examples = with_moments(examples, self.moments.model)
         if self.timelines and affect:
             keep = labelled.sources.options.store
-            forecasters, encoded = self.timelines.teach(self.recipes, keep, affect, ray)
+            forecasters, encoded = self.timelines.teach(self.recipes, keep, affect, ray, kept)
             taught = taught | forecasters
             account = replace(labelled.account, encoded=labelled.account.encoded + encoded)
             labelled = replace(labelled, account=account)

@@ -21,7 +21,7 @@ from corpus.locations import absolute, filesystem, is_remote
 from corpus.scratch import scratch
 from jobs.capacity import Capacity
 from jobs.cluster import is_embedded
-from jobs.ray_train import cores_each, run
+from jobs.ray_train import PATIENCE, cores_each, run
 from jobs.tasks import guarded, has_gpu
 from jobs.terminal import progress
 from models.context import Context
@@ -53,6 +53,7 @@ def train(fit: Fit, location: str, workers: int | None) -> list[float]:
                 name=name,
                 storage_path="/" if is_remote(folder) else folder,
                 storage_filesystem=filesystem(folder) if is_remote(folder) else None,
+                failure_config=PATIENCE,
                 checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1),
             ),
         )
@@ -100,8 +101,8 @@ def scaling(workers: int | None, batch_size: int = 1) -> ray.train.ScalingConfig
 def _work(config: dict[str, Any]) -> None:
     if (marker := config["marker"]) and not marker.exists():
         raise UsageError(
-            f"A worker's node cannot see {marker.parent}, where its checkpoints go. Use a disk "
-            "that every node shares or, where the command has --checkpoints, an s3:// URL."
+            f"A worker's node cannot see {marker.parent}, where its checkpoints go. Give "
+            "--checkpoints an s3:// URL, or a folder that every node shares."
         )
     fit: Fit = ray.get(config["fit"])
     rank = ray.train.get_context().get_world_rank()

@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 import numpy as np
 
+from corpus import VERSION
 from corpus.errors import UsageError
 from corpus.reading.options import ReadOptions
 from featurize.examples import Rows
@@ -24,7 +25,7 @@ from models.saved import Saved, check_room, drop_unfinished, holds
 from models.validation import Validation
 from models.wording import figure_lines, over_folds
 
-_LIBRARIES = "harken lightgbm numpy scikit-learn spacy torch transformers xgboost-cpu"
+_LIBRARIES = "lightgbm numpy scikit-learn spacy torch transformers xgboost-cpu"
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ def save(
         groups=len(np.unique(study.folds.groups[rows])),
         seed=study.seed,
         min_recall=study.min_recall,
-        libraries={name: version(name) for name in _LIBRARIES.split()},
+        libraries={"harken": VERSION} | {name: version(name) for name in _LIBRARIES.split()},
         notes=[*why_not, *notes, *setup.notes],
         rival=rival,
         examples=len(rows),

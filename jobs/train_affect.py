@@ -37,7 +37,13 @@ class Summary:
         return "\n".join([*lines, f"Use it with: harken score --affect {self.affect}"])
 
 
-def train_affect(data: Path, out: Path, settings: Settings, workers: int | None = None) -> Summary:
+def train_affect(
+    data: Path,
+    out: Path,
+    settings: Settings,
+    workers: int | None = None,
+    checkpoints: str | None = None,
+) -> Summary:
     """Train on the `train` rows in `data` and keep the epoch that does best on the `dev` rows."""
     train, dev = read_split(data, "train"), read_split(data, "dev")
     checkpoint = locate(settings.backbone)
@@ -47,12 +53,12 @@ def train_affect(data: Path, out: Path, settings: Settings, workers: int | None 
     # Only the same settings on the same data find an interrupted run's checkpoints.
     run = hashlib.sha256(repr((settings, checkpoint.revision, train.texts)).encode())
     run.update(train.targets.tobytes())
-    checkpoints = out / f"checkpoints-{run.hexdigest()[:12]}"
+    name = f"checkpoints-{run.hexdigest()[:12]}"
     out.mkdir(parents=True, exist_ok=True)
     with connected():
         from jobs import torch_training
 
-        epochs = torch_training.train(fit, str(checkpoints), workers)
+        epochs = torch_training.train(fit, f"{checkpoints or out}/{name}", workers)
     (out / "adapter.safetensors").write_bytes(learner.adapter())
     description = out / "affect.toml"
     description.write_text(_description(checkpoint), encoding="utf-8")
@@ -61,7 +67,7 @@ def train_affect(data: Path, out: Path, settings: Settings, workers: int | None 
     scores = features.mean(features.scores)
     on_dev = figures(scores, dev.targets, best_thresholds(scores, dev.targets))
     (out / "README.md").write_text(_card(settings, checkpoint, train, on_dev), encoding="utf-8")
-    shutil.rmtree(checkpoints)
+    shutil.rmtree(out / name, ignore_errors=True)
     return Summary(str(description), on_dev, epochs)
 
 

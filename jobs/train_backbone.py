@@ -52,6 +52,7 @@ def train_backbone(
     reading: ReadOptions | None = None,
     exclude: Sequence[str] = (),
     workers: int = 1,
+    checkpoints: str | None = None,
 ) -> Summary:
     folder = Path(out)
     if is_remote(out) or folder.is_file() or {p.name for p in folder.glob("*")} - {UNFINISHED}:
@@ -73,10 +74,10 @@ def train_backbone(
         from jobs import torch_training
 
         fit = Fit(network, OwnLoss(), *rows, schedule)
-        scores = torch_training.train(fit, f"{folder / UNFINISHED}/{run}", workers)
+        scores = torch_training.train(fit, f"{checkpoints or folder / UNFINISHED}/{run}", workers)
     network.model.save_pretrained(folder)
     tokenizer.save(folder)
-    shutil.rmtree(folder / UNFINISHED)
+    shutil.rmtree(folder / UNFINISHED, ignore_errors=True)
     return Summary(**vars(account), out=out, posts=len(texts), losses=[-each for each in scores])
 
 

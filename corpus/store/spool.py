@@ -1,6 +1,7 @@
 """Rows that wait on disk, so that a job's memory does not follow its input."""
 
 from collections.abc import Iterator
+from itertools import accumulate, groupby
 from pathlib import Path
 from typing import Any, Self
 
@@ -34,6 +35,13 @@ class Spool:
     def batches(self, rows: int = _ROWS) -> Iterator[pa.Table]:
         return read_spool(self.path, rows)
 
+    def parts(self, rows: int) -> list[list[int]]:
+        """The file's row groups, in runs of about that many rows, or alone if they have more."""
+        groups = pq.read_metadata(self.path)
+        numbers = range(groups.num_row_groups)
+        starts = [0, *accumulate(groups.row_group(number).num_rows for number in numbers)]
+        return [list(run) for _, run in groupby(numbers, lambda number: starts[number] // rows)]
+
     def _gather(self) -> None:
         loose, self._loose = self._loose, []
         self.extend(pa.Table.from_pylist(loose, self.schema))
@@ -52,7 +60,7 @@ class Spool:
             self._write()
 
 
-def read_spool(path: Path, rows: int) -> Iterator[pa.Table]:
+def read_spool(path: Path, rows: int, groups: list[int] | None = None) -> Iterator[pa.Table]:
     with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
-        for batch in file.iter_batches(rows, use_threads=False):
+        for batch in file.iter_batches(rows, groups, use_threads=False):
             yield pa.table(batch)

@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from corpus.errors import UsageError
 from jobs.cli.flags import with_flags
 from jobs.cli.read_options import ReadFlags
 from jobs.cli.shared import Inputs, Json, end, show
-from jobs.label_options import FitOptions, LabelOptions, PoolOptions, Unlabeled
+from jobs.label_options import Checkpoints, FitOptions, LabelOptions, PoolOptions, Unlabeled
 from jobs.placement import Placement
 
 app = typer.Typer()
@@ -167,6 +168,7 @@ def train_backbone(
     batch_size: Annotated[int, Option(min=1, help="Windows in a step, over all workers.")] = 16,
     seed: Annotated[int, Option(min=0)] = 0,
     workers: Workers = 1,
+    checkpoints: Checkpoints = None,
     as_json: Json = False,
 ) -> None:
     """Train a backbone further on unlabelled posts, for `train --backbone`."""
@@ -174,7 +176,8 @@ def train_backbone(
     from models.loop import Schedule
 
     schedule, reading = Schedule(epochs, rate, batch_size, seed=seed), flags.options()
-    end(train_backbone(inputs, out, backbone, schedule, reading, exclude or (), workers), as_json)
+    own = exclude or (), workers, checkpoints
+    end(train_backbone(inputs, out, backbone, schedule, reading, *own), as_json)
 
 
 @app.command("train-affect")
@@ -182,7 +185,7 @@ def train_affect(
     data: Annotated[
         Path, Argument(metavar="DIR", help="A folder with the three labelled affect sets.")
     ],
-    out: Annotated[Path, Option(metavar="DIR", help="An interrupted run resumes from it.")],
+    out: Annotated[str, Option(metavar="DIR", help="An interrupted run resumes from it.")],
     backbone: Backbone = "sentence-transformers/all-MiniLM-L6-v2",
     layers: Annotated[int, Option(min=1, help="How many layers to copy and adapt.")] = 3,
     rank: Annotated[int, Option(min=1, help="The rank of the LoRA updates.")] = 32,
@@ -191,11 +194,14 @@ def train_affect(
     batch_size: Annotated[int, Option(min=1, help="Rows in a step, over all workers.")] = 48,
     seed: Annotated[int, Option(min=0)] = 0,
     workers: Annotated[int | None, Option(min=1, help="By default, sized to the cluster.")] = None,
+    checkpoints: Checkpoints = None,
     as_json: Json = False,
 ) -> None:
     """Train a one-pass affect model, for `score --affect`."""
     from jobs.train_affect import Settings, train_affect
     from models.loop import Schedule
 
+    if "://" in out:
+        raise UsageError(f"Give --out a folder on this machine. {out} is none.")
     settings = Settings(backbone, layers, rank, Schedule(epochs, rate, batch_size, seed=seed))
-    show(train_affect(data, out, settings, workers), as_json)
+    show(train_affect(data, Path(out), settings, workers, checkpoints), as_json)

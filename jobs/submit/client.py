@@ -25,7 +25,10 @@ from jobs.submit.request import ACCEPTED, STDOUT, Request, installed
 from jobs.terminal import printable
 
 _PACKAGES = ("corpus", "featurize", "models", "jobs")
-_SECRET_IN_URL = re.compile(r"://[^/]*:[^/]*@|://.*[?&][\w-]*(sig\w*|token|key|secret)=", re.I)
+# In an abfs:// URL, what stands before the @ is a container.
+_SECRET_IN_URL = re.compile(
+    r"://[^/]*:.*@|(?<!abfs)(?<!abfss)://[^/]*@|://.*[?&][\w-]*(sig\w*|token|key|secret)=", re.I
+)
 # -P keeps the head's current folder, with any `jobs/` of its own, off the import path.
 _ENTRYPOINT = "exec python -P -m jobs.submit"
 _ECHO = "Running entrypoint for job"
@@ -54,7 +57,7 @@ def submit(address: str, arguments: list[str], paths: Sequence[str], detach: boo
         sightings = [Sighting.of(path, job) for path in paths]
         for each in sightings:
             markers.callback(each.unmark)
-        request = Request(arguments, str(Path.cwd()), sightings, _versions())
+        request = Request(job, arguments, str(Path.cwd()), sightings, _versions())
         code = [Path(__file__).parents[2] / name for name in _PACKAGES]
         modules = list(map(str, [*code, request.write(folder)]))
         with _stopping(client, job):

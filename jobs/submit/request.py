@@ -16,6 +16,8 @@ ACCEPTED, STDOUT = "harken accepted the job", "harken summary: "
 
 @dataclass(frozen=True)
 class Request:
+    job: str
+    """Ray names a package by its content, and would not unpack the same one twice."""
     arguments: list[str]
     folder: str
     """From which relative paths start."""

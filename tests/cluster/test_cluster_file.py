@@ -6,15 +6,13 @@ from tests.helpers import ROOT
 def test_the_cluster_file_fits_rays_schema_and_is_closed(ray):
     from ray.autoscaler._private.util import prepare_config, validate_config
 
-    from jobs.capacity import MAX_CPUS, MAX_GPUS
+    from jobs.capacity import MAX_GPUS
 
     config = prepare_config(yaml.safe_load((ROOT / "cluster.yaml").read_text()))
     validate_config(config)
     head, gpu = (config["available_node_types"][name] for name in ("head", "gpu"))
     assert (config["auth_mode"], gpu["min_workers"]) == ("token", 0)
-    for limit, kind in ((MAX_CPUS, "CPU"), (MAX_GPUS, "GPU")):
-        most = head["resources"].get(kind, 0) + gpu["max_workers"] * gpu["resources"][kind]
-        assert head["resources"][limit] == most
-    assert all(each["node_config"]["SecurityGroupIds"] for each in (head, gpu))
+    assert head["resources"][MAX_GPUS] == gpu["max_workers"] * gpu["resources"]["GPU"]
+    assert all({"SecurityGroupIds", "ImageId"} <= set(each["node_config"]) for each in (head, gpu))
     # With Ray's defaults filled in, which would install a nightly Ray and open the dashboard.
     assert "0.0.0.0" not in str(config) and "ray-wheels" not in str(config)

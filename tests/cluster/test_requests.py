@@ -37,12 +37,11 @@ def test_a_path_on_another_disk(tmp_path, monkeypatch, given, mine, heads, is_sh
     (tmp_path / "disk").rename(tmp_path / "mine")
     fill(heads)
     assert seen.is_shared() == is_shared
-    assert Request([], "", [seen], {}).objections() == [] or not is_shared
-    assert is_shared or "cannot see" in Request([], "", [seen], {}).objections()[0]
+    assert ("cannot see" in str(Request("job", [], "", [seen], {}).objections())) != is_shared
 
 
 def test_other_libraries_are_named():
-    request = Request([], "", [], {name: installed(name) for name in ("Python", "torch")})
+    request = Request("job", [], "", [], {name: installed(name) for name in ("Python", "torch")})
     assert request.objections() == []
     [objection] = replace(request, versions={"torch": "1.0", "absent": "2"}).objections()
     assert "lacks torch 1.0, absent 2" in objection

@@ -149,7 +149,7 @@ def test_rays_own_command_runs_the_installed_harken(nodes, tmp_path):
     [
         (["score", FORUM, "--store", "store", "--actors", 2], "room for 1 on the GPUs"),
         (["inspect", "s3://posts/missing"], "Found no file"),
-        (["inspect", "s3://key:secret@posts/exports"], "holds a credential"),
+        (["inspect", "s3://key:sec/ret@posts/exports"], "holds a credential"),
         (["score", FORUM], "Missing option '--store'"),
         (["rescore"], "not a command"),
     ],
@@ -158,6 +158,11 @@ def test_what_cannot_work_is_refused_before_any_work(nodes, tmp_path, arguments,
     run = nodes.submit(*arguments, cwd=tmp_path)
     assert (run.returncode, run.stdout, list(tmp_path.iterdir())) == (2, "", [])
     assert message in run.stderr
+
+
+def test_the_same_command_runs_night_after_night(nodes):
+    first, second = (nodes.submit("recipes", "tfidf") for _ in range(2))
+    assert first.stdout == second.stdout == harken("recipes", "tfidf").stdout != ""
 
 
 def test_a_wrong_token_is_named(nodes):

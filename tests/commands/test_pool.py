@@ -1,4 +1,5 @@
 import os
+from functools import partial
 
 import pytest
 
@@ -38,12 +39,13 @@ def test_many_blocks_need_no_more_processes_than_a_few(ray):
     from jobs.pool import through_actors
     from jobs.pool_size import Size
 
-    def blocks():
-        return ((number, os.getpid()) for number in range(60))
+    def part(first):
+        return ((number, os.getpid()) for number in range(first, first + 5))
 
     def start(size):
         return lambda block: (*block, os.getpid())
 
-    numbers, readers, actors = zip(*through_actors(start, blocks, Size(0, 2, 2, 1, 1)), strict=True)
+    parts = [partial(part, first) for first in range(0, 60, 5)]
+    numbers, readers, actors = zip(*through_actors(start, parts, Size(0, 2, 2, 1, 1)), strict=True)
     assert sorted(numbers) == list(range(60))
-    assert len(set(readers)) == 1 and len(set(actors)) <= 2
+    assert len(set(readers)) <= 3 and len(set(actors)) <= 2
