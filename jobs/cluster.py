@@ -65,7 +65,7 @@ def connected() -> Iterator[None]:
     # too long for the socket paths in there, so Ray's own variable decides where.
     with (
         scratch(os.environ.get("RAY_TMPDIR", "/tmp")) as folder,
-        _reaped(folder / "ray") if is_embedded() else contextlib.nullcontext(),
+        _reaped(folder) if is_embedded() else contextlib.nullcontext(),
         # Ray prints notices, of an actor's restart for one, where `--json` must stand alone.
         contextlib.redirect_stdout(io.StringIO()),
     ):

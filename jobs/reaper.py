@@ -10,11 +10,12 @@ from contextlib import suppress
 
 
 def _reap(folder: str) -> None:
+    """Ray was started from the folder. Its processes rewrite their command lines."""
     import psutil
 
     for _ in range(3):  # One may have been starting another.
-        for process in psutil.process_iter(["cmdline"]):
-            if any(f"{folder}/session_" in word for word in process.info["cmdline"] or ()):
+        for process in psutil.process_iter(["cwd"]):
+            if process.info["cwd"] == folder:
                 with suppress(psutil.Error):
                     process.kill()
         time.sleep(0.5)
