@@ -42,11 +42,13 @@ class Trial:
 
     def start(self) -> psutil.Popen:
         command = [HARKEN, "score", self.folder / "exports", "--store", self.store, "--json"]
-        return psutil.Popen([*command, "--commit-seconds", "1"], stdout=subprocess.PIPE)
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return psutil.Popen([*command, "--commit-seconds", "1"], **pipes)
 
     def wait(self, run: psutil.Popen) -> int:
         """How many posts it says it scored."""
-        out = run.communicate()[0]
+        out, err = run.communicate()
+        assert "Traceback" not in err, err
         self.statuses.append(int(run.returncode))
         return json.loads(out)["scored"] if out else 0
 

@@ -11,9 +11,11 @@ import secrets
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
+from typing import Any
 from unittest import mock
+from weakref import WeakSet
 
 from corpus.errors import UsageError
 from corpus.scratch import scratch
@@ -26,6 +28,8 @@ _SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # Under `uv run`, Ray would upload the current folder and build an environment from it.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    # Or a stray call after the shutdown would start a Ray with its own, open defaults.
+    "RAY_ENABLE_AUTO_CONNECT": "0",
     # Hides a node's GPUs from a worker that was given none.
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1",
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",
@@ -43,6 +47,8 @@ _PRIVATE = {
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": secrets.token_hex(32),
 }
+streams = WeakSet[Generator[Any, None, None]]()
+"""Those that a failed job leaves open need Ray to close, so they are closed before it stops."""
 
 
 def is_embedded() -> bool:
@@ -77,6 +83,8 @@ def connected() -> Iterator[None]:
             signal.signal(signal.SIGTERM, on_terminate)  # Ray's own handler prints a stack trace.
             yield
         finally:
+            for stream in list(streams):
+                stream.close()
             ray.shutdown()
 
 

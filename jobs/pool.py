@@ -16,7 +16,7 @@ from ray.data.exceptions import ExecutionTimeoutError
 
 from corpus.errors import JobError
 from jobs.attempts import attempt
-from jobs.cluster import is_embedded
+from jobs.cluster import is_embedded, streams
 from jobs.pool_size import BLOCK_BYTES, Size
 from jobs.tasks import guarded, has_gpu, unwrapped
 from jobs.terminal import console
@@ -63,8 +63,12 @@ def through_actors(
         num_gpus=size.gpus,
     )
     places = set[_Place]()
+    batches: Any = iter(
+        results.iter_batches(batch_size=1, batch_format="pyarrow", prefetch_batches=0)
+    )
+    streams.add(batches)
     with unwrapped(), _explained():
-        for batch in results.iter_batches(batch_size=1, batch_format="pyarrow", prefetch_batches=0):
+        for batch in batches:
             place, result = _unpack(batch)
             if place not in places and not is_embedded():
                 places.add(place)
