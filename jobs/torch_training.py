@@ -104,6 +104,8 @@ def _work(config: dict[str, Any]) -> None:
             f"A worker's node cannot see {marker.parent}, where its checkpoints go. Give "
             "--checkpoints an s3:// URL, or a folder that every node shares."
         )
+    if not has_gpu():  # Ray names the GPU that it gave, even one that this torch cannot use.
+        os.environ.pop("ACCELERATE_TORCH_DEVICE", None)
     fit: Fit = ray.get(config["fit"])
     rank = ray.train.get_context().get_world_rank()
     guarded(fit.run, _Context(rank, use_gpu=has_gpu(), steps=config["steps"]))

@@ -31,7 +31,7 @@ _SECRET_IN_URL = re.compile(
 )
 # -P keeps the head's current folder, with any `jobs/` of its own, off the import path.
 _ENTRYPOINT = "exec python -P -m jobs.submit"
-_ECHO = "Running entrypoint for job"
+_RAYS_OWN = re.compile(r"^Running entrypoint for job|\tINFO job_manager")
 _POLL_SECONDS, _REQUEST_SECONDS, _SILENCE_SECONDS = 1, 60, 300
 # By default a stopped job has three seconds, too few to commit what it has scored.
 _SETTINGS = {"RAY_JOB_STOP_WAIT_TIME_S": "60"}
@@ -127,7 +127,7 @@ def _follow(client: _Client, job: str, detach: bool) -> Outcome:
                 accepted = True
             elif line.startswith(STDOUT):
                 stdout.append(f"{line.removeprefix(STDOUT)}\n")
-            elif not line.startswith(_ECHO):
+            elif not _RAYS_OWN.search(line):
                 print(printable(line), file=sys.stderr)
         seen = max(seen, len(lines))
         if accepted and detach:
