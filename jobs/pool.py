@@ -118,10 +118,9 @@ class _Place:
 
     def __str__(self) -> str:
         means = f"{self.given_gpus:g} of a GPU" if self.given_gpus else "a CPU"
-        is_wasted = self.given_gpus and not self.uses_gpu
-        return f"node {self.node[:8]}, with {means}" + " that its torch cannot use" * bool(
-            is_wasted
-        )
+        if self.given_gpus and not self.uses_gpu:
+            means += " that its torch cannot use"
+        return f"node {self.node[:8]}, with {means}"
 
 
 class _Actor:
