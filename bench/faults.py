@@ -24,7 +24,7 @@ from bench.common import HARKEN, table
 from corpus.store.store import Store
 from jobs.export import export
 from tests.cluster.s3 import S3
-from tests.helpers import is_running, json_lines, read, until, write
+from tests.helpers import family, is_running, json_lines, read, until, write
 
 
 class Trial:
@@ -83,12 +83,6 @@ class Trial:
         rows = pq.read_table(out)
         assert sorted(map(int, rows["id"].to_pylist())) == list(range(self.posts))
         assert (self.stored(), rows["risk"].null_count, self.statuses[-1]) == (self.posts, 0, 0)
-
-
-def family(run: psutil.Popen) -> list[psutil.Process]:
-    with suppress(psutil.Error):
-        return run.children(recursive=True)
-    return []
 
 
 def actor_killed(trial: Trial) -> str:

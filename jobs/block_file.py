@@ -16,15 +16,21 @@ class BlockFile:
     """Pickles that this job wrote itself, one after another, in its private folder."""
 
     path: Path
-    count: int
-    size: int
     starts: list[int]
+    """Each block's offset, and last the file's size."""
 
     @classmethod
     def written(cls, path: Path, pickles: Iterable[bytes]) -> Self:
         with path.open("wb") as file:
-            sizes = list(map(file.write, pickles))
-        return cls(path, len(sizes), sum(sizes), [0, *accumulate(sizes)])
+            return cls(path, [0, *accumulate(map(file.write, pickles))])
+
+    @property
+    def count(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def size(self) -> int:
+        return self.starts[-1]
 
     def parts(self) -> list[Callable[[], Iterator[Any]]]:
         return [

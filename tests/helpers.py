@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -77,6 +78,12 @@ def until(condition, seconds=240):
         assert time.monotonic() < deadline
         time.sleep(0.2)
     return found
+
+
+def family(process):
+    with suppress(psutil.Error):
+        return [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
+    return []
 
 
 def is_running(process):

@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from corpus.store.store import Store
-from tests.helpers import HARKEN, ROOT, harken, is_running, json_lines, until, write
+from tests.helpers import HARKEN, ROOT, family, harken, is_running, json_lines, until, write
 
 SECRET = "marmalade-confession"
 
@@ -60,12 +60,6 @@ def install(folder):
     pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-build-isolation"]
     subprocess.run([*pip, "--no-index", "--target", folder / "site", source], check=True)
     return folder / "site"
-
-
-def family(process):
-    with suppress(psutil.Error):
-        return [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
-    return []
 
 
 def test_it_scores_privately_beside_the_users_own_modules(tmp_path, private):

@@ -35,17 +35,18 @@ def test_the_pool_takes_gpus_or_else_every_core_that_memory_and_work_allow(
     assert pool.block_bytes * pool.actors < size
 
 
-def test_many_blocks_need_no_more_processes_than_a_few(ray):
+@pytest.mark.parametrize(("length", "most_readers"), [(60, 1), (5, 3)])
+def test_many_blocks_need_no_more_processes_than_a_few(ray, length, most_readers):
     from jobs.pool import through_actors
     from jobs.pool_size import Size
 
     def part(first):
-        return ((number, os.getpid()) for number in range(first, first + 5))
+        return ((number, os.getpid()) for number in range(first, first + length))
 
     def start(size):
         return lambda block: (*block, os.getpid())
 
-    parts = [partial(part, first) for first in range(0, 60, 5)]
+    parts = [partial(part, first) for first in range(0, 60, length)]
     numbers, readers, actors = zip(*through_actors(start, parts, Size(0, 2, 2, 1, 1)), strict=True)
     assert sorted(numbers) == list(range(60))
-    assert len(set(readers)) <= 3 and len(set(actors)) <= 2
+    assert len(set(readers)) <= most_readers and len(set(actors)) <= 2
