@@ -1,6 +1,6 @@
 """Counts or TF-IDF of word n-grams, character n-grams, or prefixes and suffixes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Annotated, ClassVar, Literal, Self
@@ -13,6 +13,7 @@ from featurize.blocks.base import OfText
 from featurize.examples import Examples
 from featurize.part import Matrix
 
+_HASHES = 2**31 - 1
 _Size = Annotated[int, Field(ge=1, le=8)]
 
 
@@ -43,17 +44,31 @@ class Ngrams(OfText):
             raise ValueError("shortest is more than longest")
 
     def extract(self, examples: Examples) -> Matrix:
-        from sklearn.feature_extraction import FeatureHasher
-
-        hasher = FeatureHasher(2**31 - 1, input_type="string", dtype="f4", alternate_sign=False)
-        return sparse.csr_matrix(hasher.transform(map(self._terms, examples.tokens(self.text))))
+        texts = list(map(self._words, examples.tokens(self.text)))
+        if self.of == "words":
+            return _hashed(map(self._terms, texts))
+        # These terms lie within a word, so each distinct word is taken apart once.
+        known: dict[str, int] = {}
+        places = [known.setdefault(word, len(known)) for words in texts for word in words]
+        if not known:
+            return _hashed([] for _ in texts)
+        bounds = np.cumsum([0, *map(len, texts)])
+        uses = sparse.csr_matrix((np.ones(len(places), "f4"), places, bounds))
+        parts = _hashed(self._terms([word]) for word in known)
+        # A product needs memory for every column, so it runs on those that occur.
+        hashes, columns = np.unique(parts.indices, return_inverse=True)
+        narrow = sparse.csr_matrix((parts.data, columns, parts.indptr), (len(known), len(hashes)))
+        counts = (uses @ narrow).sorted_indices()
+        return sparse.csr_matrix(
+            (counts.data, hashes[counts.indices], counts.indptr), (len(texts), _HASHES)
+        )
 
     def fit(self, x: Matrix, y: Matrix = None) -> Self:
         terms, holders = np.unique(x.indices, return_counts=True)
         widest = np.argsort(-holders, kind="stable")[: self.most]
         kept = np.sort(widest[holders[widest] >= self.min_examples])
         # No term has the last hash. It ends every search, and keeps the block from being empty.
-        self.terms_ = np.r_[terms[kept], 2**31 - 1].astype(np.int32)
+        self.terms_ = np.r_[terms[kept], _HASHES].astype(np.int32)
         self.idf_ = np.r_[np.log((1 + x.shape[0]) / (1 + holders[kept])) + 1, 0].astype(np.float32)
         if self.per_class:
             from sklearn.linear_model import LogisticRegression
@@ -78,12 +93,13 @@ class Ngrams(OfText):
         values = (values * self.weight).astype(np.float32)
         return sparse.csr_matrix((values, columns, bounds), (x.shape[0], len(self.terms_)))
 
-    def _terms(self, tokens: list[str]) -> Iterator[str]:
+    def _words(self, tokens: list[str]) -> list[str]:
         words = [t.lower() for t in tokens if self.punctuation or any(map(str.isalnum, t))]
         if not self.stop_words:
             words = [word.lstrip("#") or word for word in words if word not in _stop_words()]
-        if self.stem:
-            words = list(map(_stem, words))
+        return list(map(_stem, words)) if self.stem else words
+
+    def _terms(self, words: list[str]) -> Iterator[str]:
         for n in range(self.shortest, self.longest + 1):
             if self.of == "words":
                 yield from map(" ".join, zip(*(words[i:] for i in range(n)), strict=False))
@@ -93,6 +109,13 @@ class Ngrams(OfText):
             else:
                 padded = (f" {word} " for word in words)
                 yield from (w[i : i + n] for w in padded for i in range(len(w) - n + 1))
+
+
+def _hashed(rows: Iterable[Iterable[str]]) -> Matrix:
+    from sklearn.feature_extraction import FeatureHasher
+
+    hasher = FeatureHasher(_HASHES, input_type="string", dtype="f4", alternate_sign=False)
+    return sparse.csr_matrix(hasher.transform(rows))
 
 
 @cache

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.feature_extraction import FeatureHasher
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from corpus.errors import UsageError
@@ -61,6 +62,20 @@ def test_ngrams_equal_scikit_learns_and_learn_only_from_their_rows(tmp_path):
     np.testing.assert_allclose(
         (ours @ ours.T).toarray(), (expected @ expected.T).toarray(), 0, 1e-5
     )
+
+
+@pytest.mark.parametrize("texts", [("a banana and a Banana", "?!", "and no band"), ("?!",), ("a",)])
+def test_characters_are_counted_as_if_each_word_were_taken_apart_anew(tmp_path, texts):
+    examples = examples_of(tmp_path, *({"text": text} for text in texts))
+    ours = Ngrams(of="characters", shortest=4, longest=5, punctuation=False).extract(examples)
+    padded = [[f" {w.lower()} " for w in text.split() if w.isalpha()] for text in texts]
+    terms = [
+        [w[i : i + n] for w in ws for n in (4, 5) for i in range(len(w) - n + 1)] for ws in padded
+    ]
+    theirs = FeatureHasher(2**31 - 1, input_type="string", alternate_sign=False).transform(terms)
+    assert ours.shape == theirs.shape
+    for part in ("indptr", "indices", "data"):
+        assert getattr(ours, part).tolist() == getattr(theirs, part).tolist()
 
 
 def test_affixes_are_the_ends_of_words(tmp_path):
