@@ -22,7 +22,9 @@ from jobs.affect_choice import AffectChoice
 def rows(data: Path, model: AffectModel, most: int) -> Iterator[list[str]]:
     described = model.description.embedding
     tokenizer = model.encoders["embedding"].tokenizer
-    plain = Encoder(tokenizer, Embedder(locate(described.model, described.revision))).to("cpu")
+    plain = Encoder(
+        tokenizer, Embedder(locate(described.model, described.revision)).for_inference()
+    ).to("cpu")
     for name, file in (("LT-EDI", "ltedi/train.parquet"), ("C-SSRS", "cssrs/posts.parquet")):
         posts = pd.read_parquet(data / file).dropna(subset="label")
         posts = posts.sample(min(most, len(posts)), random_state=0)

@@ -1,7 +1,7 @@
 """Texts in; each window's 35 affect scores and embedding out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,11 +13,13 @@ from safetensors.torch import load
 from corpus.errors import JobError, UsageError
 from featurize.checkpoints import Checkpoint, locate
 from featurize.description import Description, Scorer
-from featurize.encoder import Encoder, Tokenizer
+from featurize.encoder import Encoder
 from featurize.features import Features
-from featurize.networks import Classifier, Embedder, OnePass
+from featurize.inference import Network
+from featurize.networks import Classifier, Embedder, one_pass
 from featurize.scores import GROUPS, MULTI_LABEL, NAMES, SLICES
-from featurize.windows import split
+from featurize.tokenizer import Tokenizer
+from featurize.windows import Splitter, Windowed
 
 Matrix = NDArray[np.float32]
 
@@ -49,20 +51,24 @@ class AffectModel:
         return model
 
     def to(self, device: str, dtype: torch.dtype | None = None) -> Self:
-        for encoder in self.encoders.values():
-            encoder.to(device, dtype)
-        return self
+        """A copy that is tuned to the device."""
+        return replace(self, encoders={p: e.to(device, dtype) for p, e in self.encoders.items()})
+
+    @property
+    def splitter(self) -> Splitter:
+        return Splitter([e.tokenizer for e in self.encoders.values()], self.description.window)
 
     def __call__(self, texts: Sequence[str]) -> Features:
-        """The features of one or more texts. Every encoder reads the same windows."""
-        limit = min(self.description.window, *(e.tokenizer.limit for e in self.encoders.values()))
-        windows = split(texts, self._tokenize, limit)
+        """The features of one or more texts."""
+        return self.encode(self.splitter(texts))
+
+    def encode(self, windowed: Windowed) -> Features:
         outputs = {
-            part: encoder([window.ids[i] for window in windows])
-            for i, (part, encoder) in enumerate(self.encoders.items())
+            part: encoder(ids)
+            for (part, encoder), ids in zip(self.encoders.items(), windowed.ids, strict=True)
         }
         embeddings = outputs["embedding"]
-        scores = np.zeros((len(windows), len(NAMES)), dtype=np.float32)
+        scores = np.zeros((len(embeddings), len(NAMES)), dtype=np.float32)
         if self.description.embedding.adapter:
             logits, embeddings = np.hsplit(embeddings, [len(NAMES)])
             scores = activate_groups(logits)
@@ -73,16 +79,8 @@ class AffectModel:
             own[:, columns] = _activate(outputs[group], scorer.activation)
         if not (np.isfinite(scores).all() and np.isfinite(embeddings).all()):
             raise JobError("The affect model gave numbers that are not finite. Check its weights.")
-        return Features(
-            counts=np.bincount([window.text for window in windows]),
-            spans=np.array([(w.start, w.end, w.tokens) for w in windows], dtype=np.int32),
-            scores=scores,
-            embeddings=embeddings.astype(np.float16),
-        )
-
-    def _tokenize(self, texts: list[str]) -> list[list[list[int]]]:
-        each = [encoder.tokenizer(texts) for encoder in self.encoders.values()]
-        return [list(ids) for ids in zip(*each, strict=True)]
+        halves = torch.from_numpy(embeddings).half().numpy()  # NumPy's own cast is far slower.
+        return Features(windowed.counts, windowed.spans, scores, halves)
 
 
 def activate_groups(logits: Matrix) -> Matrix:
@@ -100,20 +98,20 @@ def _activate(logits: Matrix, activation: str) -> Matrix:
     return (tensor.sigmoid() if activation == "sigmoid" else tensor.softmax(1)).numpy()
 
 
-def _embedding_network(checkpoint: Checkpoint, adapter: bytes | None) -> torch.nn.Module:
+def _embedding_network(checkpoint: Checkpoint, adapter: bytes | None) -> Network:
     if adapter is None:
-        return Embedder(checkpoint)
+        return Embedder(checkpoint).for_inference()
     try:
-        return OnePass(checkpoint, load(adapter))
+        return one_pass(checkpoint, load(adapter))
     except SafetensorError:
         raise UsageError("The affect adapter is not a whole safetensors file.") from None
 
 
-def _classifier(checkpoint: Checkpoint, scorer: Scorer) -> torch.nn.Module:
+def _classifier(checkpoint: Checkpoint, scorer: Scorer) -> Network:
     network = Classifier(checkpoint)
     if (outputs := network.model.config.num_labels) != len(scorer.labels):
         raise UsageError(
             f"The model {scorer.model} has {outputs} outputs, but its description names "
             f"{len(scorer.labels)} labels. Name one for each output, in order."
         )
-    return network
+    return network.for_inference()

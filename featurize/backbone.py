@@ -14,8 +14,9 @@ from corpus.errors import UsageError
 from corpus.scratch import scratch
 from featurize.checkpoints import Checkpoint
 from featurize.cleaning import Cleaning
-from featurize.encoder import Encoder, Tokenizer
+from featurize.encoder import Encoder
 from featurize.networks import Embedder
+from featurize.tokenizer import Tokenizer
 from featurize.windows import split
 
 # The time of BERTweet's normaliser grows with the square of a run without spaces.
@@ -33,7 +34,7 @@ class Backbone:
     def load(cls, checkpoint: Checkpoint) -> Self:
         own = cls(Tokenizer(checkpoint, Cleaning(), normalised=True), Embedder(checkpoint))
         try:
-            Encoder(own.tokenizer, own.embedder)(own.tokenizer(["A first text.", "Another."]))
+            own.encoder()(own.tokenizer(["A first text.", "Another."]))
         except Exception as error:
             raise UsageError(f"{checkpoint.name} does not run as an encoder: {error}") from error
         return own
@@ -43,6 +44,9 @@ class Backbone:
         with scratch() as folder:
             zipfile.ZipFile(io.BytesIO(packed)).extractall(folder / "backbone")
             return cls.load(Checkpoint("in the saved model", "", folder / "backbone"))
+
+    def encoder(self) -> Encoder:
+        return Encoder(self.tokenizer, self.embedder.for_inference())
 
     def packed(self, dtype: torch.dtype) -> bytes:
         """A Hugging Face folder as a zip file. The same weights give the same bytes."""

@@ -4,8 +4,6 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
-
 from corpus.errors import UsageError
 
 _TOKENIZER_AND_CONFIG = ["*.json", "*.txt", "*.codes", "*.model"]
@@ -37,6 +35,8 @@ def locate(name: str, revision: str | None = None) -> Checkpoint:
 
 
 def _download(name: str, revision: str | None) -> Checkpoint:
+    from huggingface_hub import snapshot_download
+
     if Path(name).is_absolute():
         raise UsageError(f"The model folder {name} does not exist.")
     for weights in _WEIGHTS:

@@ -1,116 +1,69 @@
-"""Run a BERT- or RoBERTa-family network over texts, in batches sorted by length."""
+"""Run a network over tokenised texts: each distinct one once, in batches sorted by length."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
-from transformers import AutoConfig, AutoTokenizer
+from torch import Tensor
 
-from corpus.errors import UsageError
-from featurize.checkpoints import Checkpoint
-from featurize.cleaning import Cleaning
+from featurize.inference import Network
+from featurize.packed import Packed
+from featurize.tokenizer import Tokenizer
+from featurize.windows import IDS
 
-# Padded tokens in a batch. A CPU is fastest while a batch's states fit in its cache.
-TOKEN_BUDGET = {"cpu": 1024, "cuda": 65536}
-
-
-class Tokenizer:
-    """Cleans texts and turns them into ids. Nothing is ever truncated."""
-
-    def __init__(
-        self, checkpoint: Checkpoint, cleaning: Cleaning, normalised: bool = False
-    ) -> None:
-        """`normalised` turns on BERTweet's own normaliser. Other tokenizers have none."""
-        try:
-            config = AutoConfig.from_pretrained(checkpoint.folder, trust_remote_code=False)
-            positions: int = config.max_position_embeddings
-            # A post that spells out "[SEP]" or "</s>" is text, not an instruction to the model.
-            self._tokenizer = AutoTokenizer.from_pretrained(
-                checkpoint.folder,
-                split_special_tokens=True,
-                normalization=normalised,
-                trust_remote_code=False,
-            )
-        except Exception as error:  # Each kind of damage raises a class of its own.
-            raise UsageError(f"Cannot load the model {checkpoint.name}: {error}") from error
-        if len(self._tokenizer) <= len(self._tokenizer.all_special_ids):
-            raise UsageError(f"The model {checkpoint.name} has no tokenizer files. Add them.")
-        self._cleaning = cleaning
-        self.padding: int = self._tokenizer.pad_token_id
-        self.masking: int = self._tokenizer.mask_token_id
-        self.size = len(self._tokenizer)
-        # Many tokenizers state no limit. RoBERTa's family spends two positions on its padding.
-        self.limit = positions - (0 if config.model_type == "bert" else 2)
-
-    def __call__(self, texts: Sequence[str]) -> list[list[int]]:
-        """Each text's ids, with the opening and closing tokens."""
-        ids: list[list[int]] = self._tokenizer(
-            [self._cleaning(text) for text in texts],
-            truncation=False,
-            return_attention_mask=False,
-            return_token_type_ids=False,
-            verbose=False,
-        )["input_ids"]
-        return ids
-
-    def save(self, folder: Path) -> None:
-        self._tokenizer.save_pretrained(folder)
-        # BERTweet's tokenizer drops the last field of each merge as a count, but saves none.
-        if (codes := folder / "bpe.codes").exists():
-            merges = codes.read_text("utf-8").splitlines()
-            codes.write_text("".join(f"{' '.join(m.split()[:2])} 1\n" for m in merges), "utf-8")
+# Tokens in a batch. With more, a CPU's states outgrow its cache.
+TOKEN_BUDGET = {"cpu": 4096, "cuda": 65536}
 
 
 class Encoder:
     """A network with its tokenizer. It starts on the CPU in fp32, so that it can be shipped."""
 
-    def __init__(self, tokenizer: Tokenizer, network: nn.Module) -> None:
-        self.tokenizer = tokenizer
-        self.network = network.eval().requires_grad_(False)
-        self.device = torch.device("cpu")
-        self.dtype = torch.float32
+    def __init__(self, tokenizer: Tokenizer, network: Network, device: str = "cpu") -> None:
+        self.tokenizer, self.network, self.device = tokenizer, network, torch.device(device)
         self.halvings = 0
 
     def to(self, device: str, dtype: torch.dtype | None = None) -> Self:
-        """Move to `device` and multiply in `dtype`, by default the fastest that it has."""
-        self.device = torch.device(device)
-        self.dtype = dtype or fastest_dtype(self.device)
-        if getattr(self.network, "needs_fp32", False):
-            self.dtype = torch.float32
-        self.network.to(self.device)
-        # Only the matrix products are narrowed. Sums and norms in fp32 keep the scores close.
-        for name, module in self.network.named_modules():
-            if isinstance(module, nn.Linear) and not name.endswith("heads"):
-                module.to(self.dtype)
-        return self
+        """A copy tuned to `device`, which multiplies in `dtype` or the fastest that it has."""
+        place = torch.device(device)
+        network = self.network.to(place, dtype or fastest_dtype(place))
+        return type(self)(self.tokenizer, network, device)
 
-    def __call__(self, ids: Sequence[Sequence[int]]) -> NDArray[np.float32]:
+    def __call__(self, ids: Sequence[Sequence[int]] | pa.ListArray) -> NDArray[np.float32]:
         """The network's row for each of one or more texts, in the order given.
 
         Each time that a GPU runs out of memory, its batches are halved from then on.
         """
+        texts, places = _distinct(pa.array(ids, IDS))
+        lengths = texts.value_lengths().to_numpy()
         while True:
             budget = TOKEN_BUDGET[self.device.type] >> self.halvings
+            batches = list(by_length(lengths, budget))
             try:
-                return self._run(ids, budget)
+                with torch.inference_mode():
+                    rows = torch.cat([self._run(texts.take(own)) for own in batches])
+                # Only here does the CPU wait for a GPU.
+                return rows.cpu().numpy()[np.concatenate(batches).argsort()[places]]
             except torch.OutOfMemoryError:
-                if budget <= max(map(len, ids)):
+                if budget <= lengths.max():
                     raise
                 self.halvings += 1
 
-    def _run(self, ids: Sequence[Sequence[int]], budget: int) -> NDArray[np.float32]:
-        batches = list(by_length([len(each) for each in ids], budget))
-        narrow = torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
-        outputs = []
-        with torch.inference_mode(), narrow:
-            for rows in batches:
-                padded, mask = pad([ids[row] for row in rows], self.tokenizer.padding)
-                outputs.append(self.network(padded.to(self.device), mask.to(self.device)))
-        return torch.cat(outputs).float().cpu().numpy()[np.argsort(np.concatenate(batches))]
+    def _run(self, texts: pa.ListArray) -> Tensor:
+        ids, lengths = texts.flatten().to_numpy(), texts.value_lengths().to_numpy()
+        return self.network(Packed.of(ids, lengths, self.device))
+
+
+def _distinct(texts: pa.ListArray) -> tuple[pa.ListArray, NDArray[np.intp]]:
+    """Each different text, and every text's place among those."""
+    tokens, bounds = texts.values.to_numpy(), texts.offsets.to_numpy()
+    buffers = [None, pa.py_buffer(bounds * tokens.itemsize), pa.py_buffer(tokens)]
+    # Arrow hashes bytes, but not lists.
+    codes = pa.Array.from_buffers(pa.binary(), len(texts), buffers).dictionary_encode().indices
+    _, firsts, places = np.unique(codes.to_numpy(), return_index=True, return_inverse=True)
+    return texts.take(firsts), places
 
 
 def fastest_dtype(device: torch.device) -> torch.dtype:
@@ -121,10 +74,14 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if has.get("amx_bf16") or has.get("avx512_bf16") else torch.float32
 
 
+def fastest_device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
 def by_length(
-    lengths: Sequence[int], budget: int, least_filled: float = 0
+    lengths: Sequence[int] | NDArray[np.int32], budget: int, least_filled: float = 0
 ) -> Iterator[NDArray[np.intp]]:
-    """Row numbers in batches, longest first, each within `budget` tokens once padded.
+    """Row numbers in batches, longest first, each within `budget` tokens even if padded.
 
     No row is shorter than that share of its batch's longest.
     """
@@ -138,7 +95,7 @@ def by_length(
 
 
 def pad(ids: Sequence[Sequence[int]], padding: int) -> tuple[Tensor, Tensor]:
-    """The ids as one matrix, and the mask of its real tokens."""
+    """For training: the ids as one matrix, and the mask of its real tokens."""
     lengths = np.array([len(each) for each in ids])
     mask = np.arange(lengths.max()) < lengths[:, None]
     padded = np.full(mask.shape, padding, dtype=np.int64)

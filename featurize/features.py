@@ -47,10 +47,12 @@ class Features:
         bounds = np.r_[0, self.counts.cumsum()]
         windows = pa.StructArray.from_arrays(list(self.spans.T), fields=list(WINDOW))
         scores = pa.FixedSizeListArray.from_arrays(self.scores.ravel(), len(NAMES))
+        halves = np.ascontiguousarray(self.embeddings, "<f2")
+        buffers = [None, pa.py_buffer(bounds * halves[0].nbytes), pa.py_buffer(halves)]
         columns = [
             pa.ListArray.from_arrays(bounds, windows),
             pa.ListArray.from_arrays(bounds, scores.cast(pa.list_(pa.float32()))),
-            [each.astype("<f2").tobytes() for each in np.split(self.embeddings, bounds[1:-1])],
+            pa.Array.from_buffers(pa.large_binary(), len(self.counts), buffers),
         ]
         return pa.table(columns, schema=FEATURES)
 

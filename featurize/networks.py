@@ -1,18 +1,22 @@
-"""The networks that an encoder can run. Each maps padded ids and their mask to a row per text."""
+"""Pretrained networks as transformers loads and trains them, and their forms for inference."""
 
 import copy
 from collections.abc import Mapping
 from contextlib import nullcontext
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
-from transformers import AutoModel, AutoModelForSequenceClassification, PreTrainedModel
 
 from corpus.errors import UsageError
 from featurize.checkpoints import Checkpoint
+from featurize.fused import Layer, Lookup, can_fuse
+from featurize.inference import Fused, Network, Padded, Top
+from featurize.packed import Packed
 from featurize.scores import NAMES
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
 
 ADAPTER_FORMAT = 1
 
@@ -22,7 +26,7 @@ class Embedder(nn.Module):
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
-        self.model = _load(AutoModel, checkpoint)
+        self.model = _load(checkpoint)
         if hasattr(self.model, "pooler"):  # Nothing reads it, and where it is missing it is random.
             self.model.register_module("pooler", None)
         # In half precision, the first DeBERTa's attention mask overflows.
@@ -32,17 +36,28 @@ class Embedder(nn.Module):
         with torch.autocast(ids.device.type, enabled=False) if self.needs_fp32 else nullcontext():
             return _mean(self.model(input_ids=ids, attention_mask=mask).last_hidden_state, mask)
 
+    def for_inference(self) -> Network:
+        if not can_fuse(self.model.config):
+            return _padded(self)
+        return Fused(Lookup.of(self.model), _fused(layers_of(self.model)), [Top()])
+
 
 class Classifier(nn.Module):
     """The logits of a model's own classification head."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
-        self.model = _load(AutoModelForSequenceClassification, checkpoint)
+        self.model = _load(checkpoint, with_head=True)
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
         logits: Tensor = self.model(ids, mask).logits
         return logits
+
+    def for_inference(self) -> Network:
+        if not can_fuse(self.model.config):
+            return _padded(self)
+        base, top = self.model.base_model, Top(pool=Packed.first, head=_head(self.model))
+        return Fused(Lookup.of(base), _fused(layers_of(base)), [top])
 
 
 class Branch(nn.Module):
@@ -51,21 +66,24 @@ class Branch(nn.Module):
     Affect training adapts these copies. Adapting the model itself would spoil its embedding.
     """
 
-    def __init__(self, model: PreTrainedModel, layers: range) -> None:
+    def __init__(self, model: "PreTrainedModel", layers: range) -> None:
         super().__init__()
         self.fork = layers.start
         self.layers = copy.deepcopy(layers_of(model)[layers.start : layers.stop])
+        self.norm = nn.LayerNorm(model.config.hidden_size, elementwise_affine=False)
         self.heads = nn.Linear(model.config.hidden_size, len(NAMES))
 
     def forward(self, states: Tensor, mask: Tensor) -> Tensor:
         """Logits from the states that enter the model's layer number `fork`."""
-        pooled = _mean(_through(self.layers, states, mask), mask)
-        with torch.autocast(pooled.device.type, enabled=False):
-            logits: Tensor = self.heads(functional.layer_norm(pooled, pooled.shape[-1:]))
+        bias = torch.where(mask[:, None, None, :], 0.0, -torch.inf).to(states.dtype)
+        for layer in self.layers:
+            states = layer(states, bias)
+        with torch.autocast(states.device.type, enabled=False):
+            logits: Tensor = self.heads(self.norm(_mean(states, mask)))
         return logits
 
     @classmethod
-    def from_adapter(cls, model: PreTrainedModel, adapter: Mapping[str, Tensor]) -> Self:
+    def from_adapter(cls, model: "PreTrainedModel", adapter: Mapping[str, Tensor]) -> Self:
         """Build the branch that `adapter` describes, with its low-rank updates merged in."""
         if int(adapter["format"]) != ADAPTER_FORMAT:
             raise UsageError("This affect adapter is from a newer Harken. Upgrade Harken.")
@@ -79,54 +97,59 @@ class Branch(nn.Module):
         return branch
 
 
-class OnePass(nn.Module):
+def one_pass(checkpoint: Checkpoint, adapter: Mapping[str, Tensor]) -> Fused:
     """The 35 affect logits, then the model's own untouched embedding."""
-
-    def __init__(self, checkpoint: Checkpoint, adapter: Mapping[str, Tensor]) -> None:
-        super().__init__()
-        self.model = _load(AutoModel, checkpoint)
-        try:
-            self.branch = Branch.from_adapter(self.model, adapter)
-        except (KeyError, RuntimeError) as error:
-            raise UsageError(
-                f"The affect adapter was not trained on {checkpoint.name}. "
-                "Use the description that train-affect wrote beside it."
-            ) from error
-        layers = layers_of(self.model)
-        self.top = layers[self.branch.fork :]
-        del layers[self.branch.fork :]
-
-    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
-        states = self.model(ids, mask).last_hidden_state
-        embedding = _mean(_through(self.top, states, mask), mask)
-        return torch.cat([self.branch(states, mask), embedding], dim=1)
-
-
-def layers_of(model: PreTrainedModel) -> nn.ModuleList:
-    """The transformer layers of a BERT- or RoBERTa-family model."""
+    model = _load(checkpoint)
     try:
-        layers = model.get_submodule("encoder.layer")
-    except AttributeError:
+        branch = Branch.from_adapter(model, adapter)
+    except (KeyError, RuntimeError) as error:
         raise UsageError(
-            f"A {model.config.model_type} model cannot carry an affect adapter. "
-            "Choose one of the BERT or RoBERTa family."
-        ) from None
+            f"The affect adapter was not trained on {checkpoint.name}. "
+            "Use the description that train-affect wrote beside it."
+        ) from error
+    own, head = _fused(layers_of(model)), nn.Sequential(branch.norm, branch.heads)
+    tops = [Top(_fused(branch.layers), head=head), Top(own[branch.fork :])]
+    return Fused(Lookup.of(model), own[: branch.fork], tops)
+
+
+def layers_of(model: Any) -> nn.ModuleList:
+    """The transformer layers of a BERT- or RoBERTa-family model."""
+    if not can_fuse(model.config):
+        raise UsageError(
+            f"This {model.config.model_type} model cannot carry an affect adapter. "
+            "Choose one of the BERT or RoBERTa family, with GELU."
+        )
+    layers = model.get_submodule("encoder.layer")
     assert isinstance(layers, nn.ModuleList)
     return layers
 
 
-def _through(layers: nn.Module, states: Tensor, mask: Tensor) -> Tensor:
-    bias = torch.where(mask[:, None, None, :], 0.0, -torch.inf).to(states.dtype)
-    for layer in layers.children():
-        states = layer(states, bias)
-    return states
+def _fused(layers: nn.ModuleList) -> list[Layer]:
+    return [Layer.of(layer) for layer in layers]
+
+
+def _padded(network: Embedder | Classifier) -> Padded:
+    return Padded(network, network.model.config.pad_token_id or 0)
+
+
+def _head(model: Any) -> nn.Module:
+    """From the state of a text's first token to its logits."""
+    own = model.classifier
+    if model.config.model_type == "bert":
+        return nn.Sequential(model.bert.pooler.dense, nn.Tanh(), own)
+    between = nn.GELU() if model.config.model_type == "electra" else nn.Tanh()
+    return nn.Sequential(own.dense, between, own.out_proj)
 
 
 def _mean(states: Tensor, mask: Tensor) -> Tensor:
     return (states.float() * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
 
-def _load(auto: Any, checkpoint: Checkpoint) -> PreTrainedModel:
+def _load(checkpoint: Checkpoint, with_head: bool = False) -> "PreTrainedModel":
+    # This takes seconds, which a worker that only runs a fused network never spends.
+    from transformers import AutoModel, AutoModelForSequenceClassification, PreTrainedModel
+
+    auto: Any = AutoModelForSequenceClassification if with_head else AutoModel
     try:
         model, report = auto.from_pretrained(
             checkpoint.folder,

@@ -5,6 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from featurize.tokenizer import Tokenizer
+
+IDS = pa.list_(pa.int32())
 # Where a sentence ends: after closing punctuation and a space, or at a line break.
 _SENTENCE_END = re.compile(r"[.!?…][\"'”’)\]*]{0,3}\s+|\n\s*|[。！？]\s*")
 _SPACE = re.compile(r"\s")
@@ -28,6 +35,38 @@ class Window:
     @property
     def tokens(self) -> int:
         return max(map(len, self.ids))
+
+
+@dataclass(frozen=True)
+class Windowed:
+    """Texts as encoders read them, in arrays that pass quickly between processes."""
+
+    counts: NDArray[np.intp]
+    """Of each text's windows."""
+    spans: NDArray[np.int32]
+    """Each window's start, end and tokens."""
+    ids: list[pa.ListArray]
+    """For each encoder, those of every window."""
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """It gives every tokenizer the same windows, of at most `window` tokens."""
+
+    tokenizers: Sequence[Tokenizer]
+    window: int
+
+    def __call__(self, texts: Sequence[str]) -> Windowed:
+        limit = min(self.window, *(each.limit for each in self.tokenizers))
+        windows = split(texts, self._tokenize, limit)
+        return Windowed(
+            counts=np.bincount([w.text for w in windows]),
+            spans=np.array([(w.start, w.end, w.tokens) for w in windows], dtype=np.int32),
+            ids=[pa.array(own, IDS) for own in zip(*(w.ids for w in windows), strict=True)],
+        )
+
+    def _tokenize(self, texts: list[str]) -> list[list[list[int]]]:
+        return [list(ids) for ids in zip(*(each(texts) for each in self.tokenizers), strict=True)]
 
 
 def split(texts: Sequence[str], tokenize: Tokenize, limit: int) -> list[Window]:

@@ -1,19 +1,39 @@
 """Count the tries at a piece of work, in Ray's own store, which outlives an actor that crashes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
 
-from ray.experimental import internal_kv
-
+_Block = TypeVar("_Block")
+_Result = TypeVar("_Result")
 _NAMESPACE = "harken"
 
 
-@contextmanager
-def attempt(key: str) -> Iterator[int]:
-    """How many processes have died within this block, under this key."""
-    crashes = int(internal_kv._internal_kv_get(key, namespace=_NAMESPACE) or 0)
-    internal_kv._internal_kv_put(key, str(crashes + 1), namespace=_NAMESPACE)
-    try:
-        yield crashes
-    finally:
-        internal_kv._internal_kv_del(key, namespace=_NAMESPACE)
+@dataclass(frozen=True)
+class Attempt:
+    key: str | None = None
+    """None outside Ray, where no crash is survived."""
+    crashes: int = 0
+    """How many processes have died on this work."""
+
+    @contextmanager
+    def at(self, part: object) -> Iterator["Attempt"]:
+        """The attempt at a part of the work. It counts as a crash if this block never ends."""
+        if self.key is None:
+            yield self
+            return
+        from ray.experimental import internal_kv
+
+        key = f"{self.key} {part}"
+        crashes = int(internal_kv._internal_kv_get(key, namespace=_NAMESPACE) or 0)
+        internal_kv._internal_kv_put(key, str(crashes + 1), namespace=_NAMESPACE)
+        try:
+            yield Attempt(key, crashes)
+        finally:
+            internal_kv._internal_kv_del(key, namespace=_NAMESPACE)
+
+
+def heedless(work: Callable[[_Block], _Result]) -> Callable[[_Block, Attempt], _Result]:
+    """Work that is the same at every attempt."""
+    return lambda block, _: work(block)

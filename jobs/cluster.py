@@ -32,6 +32,8 @@ _SETTINGS = {
     "RAY_ENABLE_AUTO_CONNECT": "0",
     # Hides a node's GPUs from a worker that was given none.
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1",
+    # Each worker has one core, and a tokenizer would start a thread for every core of the node.
+    "TOKENIZERS_PARALLELISM": "false",
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",
 }
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"

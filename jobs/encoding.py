@@ -1,83 +1,131 @@
-"""Stream posts through the pool of encoder actors."""
+"""Give posts their features: in a pool of encoder actors or, if they are few, in this process."""
 
 import math
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
-import torch
-from ray import cloudpickle
 
 from corpus.reading.batch import Reject
 from corpus.schema import full_text
 from corpus.store.spool import Spool, read_spool
 from corpus.store.tables import STORED
-from featurize.affect import AffectModel
-from jobs.attempts import attempt
+from featurize.windows import Splitter, Windowed
+from jobs.attempts import Attempt
 from jobs.block_file import BLOCKS_IN_A_PART
-from jobs.pool import through_actors
-from jobs.pool_size import Size
+from jobs.cluster import is_embedded
+from jobs.placement import asked
 
+if TYPE_CHECKING:  # The processes that read and tokenise need no torch.
+    from featurize.affect import AffectModel
+    from jobs.pool_size import Size
+
+# Less is scored here in about the time that Ray and its actors take to start.
+_BYTES_WORTH_A_POOL, _BLOCK_BYTES_HERE = 250_000, 50_000
 _CRASHES_OF_A_POST, _CRASHES_OF_A_BLOCK = 2, 12
 _CRASHED, _FAILED = "it crashed the encoder twice", "the encoder fails on it"
 _PLAIN = "A plain text."
 _Scored = tuple[pa.Table, list[Reject]]
 
 
-def score_posts(posts: Spool, model: AffectModel) -> Iterator[_Scored]:
+@dataclass(frozen=True)
+class _Block:
+    posts: pa.Table
+    windowed: Windowed | None = None
+    """If CPUs have tokenised the posts for a GPU."""
+
+    @property
+    def texts(self) -> list[str]:
+        return list(map(full_text, self.posts["title"].to_pylist(), self.posts["text"].to_pylist()))
+
+
+def needs_pool(posts: Spool) -> bool:
+    """On a cluster, this process may be on a head that is not meant to work."""
+    is_asked_for = asked.get().actors or asked.get().gpus_per_actor
+    return bool(is_asked_for) or not is_embedded() or posts.bytes > _BYTES_WORTH_A_POOL
+
+
+def score_posts(posts: Spool, model: "AffectModel") -> Iterator[_Scored]:
     """The posts as rows for the store, and those on which the model fails, in no set order."""
+    return _in_pool(posts, model) if needs_pool(posts) else _here(posts, model)
+
+
+def _here(posts: Spool, model: "AffectModel") -> Iterator[_Scored]:
+    from featurize.encoder import fastest_device
+
+    model = model.to(fastest_device())
+    for block in _blocks(posts.path, _rows_in(_BLOCK_BYTES_HERE, posts)):
+        yield _isolating(model, block, Attempt())
+
+
+def _in_pool(posts: Spool, model: "AffectModel") -> Iterator[_Scored]:
+    from ray import cloudpickle
+
+    from jobs.pool import through_actors
+    from jobs.pool_size import Size
+
     packed = cloudpickle.dumps(model)
     size = Size.for_network(posts.rows, posts.bytes, len(packed))
-    rows = math.ceil(posts.rows * size.block_bytes / posts.bytes)
+    rows = _rows_in(size.block_bytes, posts)
     parts = [
         partial(_blocks, posts.path, rows, own) for own in posts.parts(BLOCKS_IN_A_PART * rows)
     ]
-    return through_actors(partial(_start, packed), parts, size, _CRASHES_OF_A_BLOCK)
+    ahead = partial(_tokenised, model.splitter)
+    return through_actors(partial(_start, packed), parts, size, _CRASHES_OF_A_BLOCK, ahead)
 
 
-def _blocks(path: Path, rows: int, groups: list[int]) -> Iterator[tuple[str, pa.Table]]:
-    return ((uuid.uuid4().hex, posts) for posts in read_spool(path, rows, groups))
+def _rows_in(block_bytes: int, posts: Spool) -> int:
+    return math.ceil(posts.rows * block_bytes / posts.bytes)
 
 
-def _start(packed: bytes, size: Size) -> Callable[[tuple[str, pa.Table]], _Scored]:
+def _blocks(path: Path, rows: int, groups: list[int] | None = None) -> Iterator[_Block]:
+    return map(_Block, read_spool(path, rows, groups))
+
+
+def _tokenised(splitter: Splitter, block: _Block) -> _Block:
+    return replace(block, windowed=splitter(block.texts))
+
+
+def _start(packed: bytes, size: "Size") -> Callable[[_Block, Attempt], _Scored]:
+    import torch
+    from ray import cloudpickle
+
     torch.set_num_threads(size.threads)
     return partial(_isolating, cloudpickle.loads(packed).to(size.device))
 
 
-def _isolating(model: AffectModel, block: tuple[str, pa.Table]) -> _Scored:
+def _isolating(model: "AffectModel", block: _Block, attempt: Attempt) -> _Scored:
     """A block that has failed, or has ended two actors, is scored post by post.
 
     One may have gone with its node, through no fault of the block's.
     """
-    key, posts = block
-    with attempt(key) as crashes:
-        if crashes < 2:
-            with suppress(Exception):
-                return _score(model, posts), []
-        scored, rejects = [STORED.empty_table()], []
-        # A rejected post's count stands until the block is through, or two would take turns.
-        with ExitStack() as counts:
-            for row, post in enumerate(posts.select(["file", "line"]).to_pylist()):
-                with ExitStack() as own:
-                    if is_fatal := own.enter_context(attempt(f"{key} {row}")) >= _CRASHES_OF_A_POST:
-                        counts.push(own.pop_all())
-                    else:
-                        with suppress(Exception):
-                            scored.append(_score(model, posts[row : row + 1]))
-                            continue
-                model([_PLAIN])  # If this fails too, the fault is the model's, and ends the job.
-                rejects.append(Reject(**post, reason=_CRASHED if is_fatal else _FAILED))
+    if attempt.crashes < 2:
+        with suppress(Exception):
+            return _score(model, block), []
+    scored, rejects = [STORED.empty_table()], []
+    # A rejected post's count stands until the block is through, or two would take turns.
+    with ExitStack() as counts:
+        for row, post in enumerate(block.posts.select(["file", "line"]).to_pylist()):
+            with ExitStack() as own:
+                if is_fatal := own.enter_context(attempt.at(row)).crashes >= _CRASHES_OF_A_POST:
+                    counts.push(own.pop_all())
+                else:
+                    with suppress(Exception):
+                        scored.append(_score(model, _Block(block.posts[row : row + 1])))
+                        continue
+            model([_PLAIN])  # If this fails too, the fault is the model's, and ends the job.
+            rejects.append(Reject(**post, reason=_CRASHED if is_fatal else _FAILED))
     return pa.concat_tables(scored), rejects
 
 
-def _score(model: AffectModel, posts: pa.Table) -> pa.Table:
-    texts = list(map(full_text, posts["title"].to_pylist(), posts["text"].to_pylist()))
-    features = model(texts).to_arrow()
+def _score(model: "AffectModel", block: _Block) -> pa.Table:
+    features = (model.encode(block.windowed) if block.windowed else model(block.texts)).to_arrow()
     affect, now = model.description.fingerprint, datetime.now(UTC)
-    provenance = [pa.repeat(affect, len(texts)), pa.repeat(now, len(texts))]
-    kept = posts.drop_columns(["file", "line"])
+    provenance = [pa.repeat(affect, len(features)), pa.repeat(now, len(features))]
+    kept = block.posts.drop_columns(["file", "line"])
     return pa.table([*kept.columns, *features.columns, *provenance], schema=STORED)

@@ -23,6 +23,7 @@ from corpus.store.table import StaleSnapshotError
 from corpus.store.tombstones import inherit
 from jobs.affect_choice import AffectChoice
 from jobs.cluster import connected
+from jobs.encoding import needs_pool, score_posts
 from jobs.terminal import LISTED_REJECTS, progress
 
 if TYPE_CHECKING:
@@ -83,14 +84,14 @@ def take_in(
     commit_seconds: float = COMMIT_SECONDS,
     origins: Sequence[Store] = (),
 ) -> Intake:
-    """A new store is made only once the model has loaded and Ray is reached.
+    """A new store is made only once the model has loaded and any Ray that it needs is reached.
 
     It forgets what the stores among its first inputs, its `origins`, have forgotten.
     """
     if (store := Store.find(location)) is None:
         if posts.rows:
             with progress("Starting", "posts"):
-                _start(choice, ray)
+                _start(posts, choice, ray)
         store = choice.create_store(location)
         for origin in origins:
             inherit(store, origin)
@@ -111,9 +112,7 @@ def _encoded(
     posts: Spool, choice: AffectChoice, ray: ExitStack, failed: list[Reject]
 ) -> Iterator[pa.Table]:
     with progress("Scoring", "posts", posts.rows) as show:
-        model = _start(choice, ray)
-        from jobs.encoding import score_posts
-
+        model = _start(posts, choice, ray)
         done = 0
         for rows, rejects in score_posts(posts, model):
             failed += rejects
@@ -122,8 +121,9 @@ def _encoded(
                 yield rows
 
 
-def _start(choice: AffectChoice, ray: ExitStack) -> "AffectModel":
+def _start(posts: Spool, choice: AffectChoice, ray: ExitStack) -> "AffectModel":
     """Load the model and reach Ray. Either can fail for a reason that the user must mend."""
     model = choice.model
-    ray.enter_context(connected())
+    if needs_pool(posts):
+        ray.enter_context(connected())
     return model

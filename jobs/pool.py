@@ -4,7 +4,7 @@ import os
 import pickle
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -15,7 +15,7 @@ from ray import cloudpickle
 from ray.data.exceptions import ExecutionTimeoutError
 
 from corpus.errors import JobError
-from jobs.attempts import attempt
+from jobs.attempts import Attempt
 from jobs.cluster import is_embedded, streams
 from jobs.pool_size import BLOCK_BYTES, Size
 from jobs.tasks import guarded, has_gpu, unwrapped
@@ -26,10 +26,11 @@ _Result = TypeVar("_Result")
 
 
 def through_actors(
-    start: Callable[[Size], Callable[[_Block], _Result]],
+    start: Callable[[Size], Callable[[_Block, Attempt], _Result]],
     parts: Sequence[Callable[[], Iterable[_Block]]],
     size: Size,
     most_crashes: int = 3,
+    ahead: Callable[[_Block], _Block] | None = None,
 ) -> Iterator[_Result]:
     """Each actor calls `start` once, and what that gives on each block. The order is not set.
 
@@ -37,11 +38,14 @@ def through_actors(
     actors, and comes back, through Ray's object store. Each part should have few blocks: to remake
     a result that was lost with its node, Ray waits for its part to end and reads all of it again.
     Ray would try for ever a block that ends its actor.
+
+    So that a GPU never waits, `ahead` does part of its work first, on CPUs. A block on which that
+    fails goes on as it was.
     """
     is_fixed = is_embedded() or size.most <= size.actors
     source = ray.data.from_blocks([_pack(cloudpickle.dumps(part)) for part in parts])
     _configure(source.context, size)
-    results = source.map_batches(
+    blocks = source.map_batches(
         _read,
         compute=ray.data.TaskPoolStrategy(size=1),
         batch_format="pyarrow",
@@ -49,7 +53,17 @@ def through_actors(
         # Reading is light, and must not wait for a core that the actors never give up.
         num_cpus=0,
         label_selector={"ray.io/node-id": ray.get_runtime_context().get_node_id()},
-    ).map_batches(
+    )
+    if ahead and size.helpers:
+        blocks = blocks.map_batches(
+            _help,
+            fn_kwargs={"ahead": [ray.put(ahead)]},
+            compute=ray.data.TaskPoolStrategy(size=size.helpers),
+            batch_format="pyarrow",
+            batch_size=1,
+            num_cpus=1,
+        )
+    results = blocks.map_batches(
         _Actor,
         fn_constructor_kwargs={"start": [ray.put(start)], "size": size, "most": most_crashes},
         compute=ray.data.ActorPoolStrategy(
@@ -100,6 +114,14 @@ def _read(row: pa.Table) -> Iterator[pa.Table]:
     yield from (_pack((uuid.uuid4().hex, block)) for block in part())
 
 
+def _help(row: pa.Table, ahead: list[ray.ObjectRef[Any]]) -> pa.Table:
+    key, block = _unpack(row)
+    with Attempt("ahead").at(key) as attempt, suppress(Exception):
+        if not attempt.crashes:
+            return _pack((key, ray.get(ahead[0])(block)))
+    return row
+
+
 def _pack(value: object) -> pa.Table:
     """One row, which Ray cannot split."""
     return pa.table({"pickle": pa.array([pickle.dumps(value, protocol=5)], pa.large_binary())})
@@ -131,7 +153,7 @@ class _Actor:
 
     def __call__(self, row: pa.Table) -> pa.Table:
         key, block = _unpack(row)
-        with attempt(key) as crashes:
-            if crashes >= self.most_crashes:
+        with Attempt("block").at(key) as attempt:
+            if (crashes := attempt.crashes) >= self.most_crashes:
                 raise JobError(f"{crashes} workers died on one block, perhaps for lack of memory.")
-            return _pack((self.place, guarded(self.work, block)))
+            return _pack((self.place, guarded(self.work, block, attempt)))

@@ -12,6 +12,7 @@ from jobs.placement import Placement, asked
 BLOCK_BYTES = {"cpu": 100_000, "cuda": 4_000_000}
 # Less than this is scored before another actor could start.
 _BYTES_WORTH_AN_ACTOR = {"cpu": 40_000, "cuda": 4_000_000}
+_HELPERS_OF_A_GPU = 8
 _ACTOR_OVERHEAD_BYTES = 700 << 20
 
 
@@ -24,6 +25,8 @@ class Size:
     """To which the pool may grow, if the cluster does."""
     threads: int
     block_bytes: int
+    helpers: int = 0
+    """The most CPUs that tokenise for the GPUs."""
 
     @property
     def device(self) -> str:
@@ -42,7 +45,8 @@ class Size:
         actors = wish.actors or min(room.room(gpus), fitting, most)
         # Several blocks for each actor, so that all of them finish together.
         block = min(BLOCK_BYTES[device], math.ceil(size / (4 * actors)))
-        return cls(gpus, actors, most, max(1, room.cpus // actors), block)
+        helpers = min(room.cpus, math.ceil(_HELPERS_OF_A_GPU * gpus * most))
+        return cls(gpus, actors, most, max(1, room.cpus // actors), block, helpers)
 
     @classmethod
     def for_network(cls, posts: int, size: int, model_bytes: int) -> Self:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from jobs.attempts import Attempt, heedless
 from jobs.block_file import BlockFile
 
 if TYPE_CHECKING:
@@ -31,8 +32,8 @@ def through_model(
     return through_actors(partial(_start, work), blocks.parts(), size)
 
 
-def _start(work: Callable[[Any], _Result], size: "Size") -> Callable[[Any], _Result]:
+def _start(work: Callable[[Any], _Result], size: "Size") -> Callable[[Any, Attempt], _Result]:
     import torch
 
     torch.set_num_threads(size.threads)
-    return work
+    return heedless(work)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from jobs.attempts import heedless
 from jobs.block_file import BlockFile
 from jobs.capacity import Capacity
 from jobs.pool import through_actors
@@ -25,7 +26,7 @@ class StreamedPool(Pool):
         else:
             actors = min(count, Capacity.now().cpus)
             size = Size(0, actors, actors, 1, self.blocks.size // count)
-            results = through_actors(lambda _: work, self.blocks.parts(), size)
+            results = through_actors(lambda _: heedless(work), self.blocks.parts(), size)
         with progress("Scanning the pool", "blocks", count) as show:
             for done, found in enumerate(results, 1):
                 show(done)

@@ -16,9 +16,10 @@ from corpus.errors import UsageError
 from featurize.affect import activate_groups
 from featurize.checkpoints import Checkpoint
 from featurize.cleaning import Cleaning
-from featurize.encoder import Tokenizer, pad
+from featurize.encoder import pad
 from featurize.networks import ADAPTER_FORMAT, Branch, Embedder, layers_of
 from featurize.scores import GROUPS, MULTI_LABEL, SLICES
+from featurize.tokenizer import Tokenizer
 from models.affect_data import Labelled, rows_of
 from models.affect_metrics import best_thresholds, figures
 from models.loop import Fit, Rows, Schedule

@@ -10,13 +10,14 @@ from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 from featurize.backbone import Windows
-from featurize.encoder import TOKEN_BUDGET, by_length, pad
+from featurize.encoder import by_length, pad
 from featurize.examples import Rows
 from featurize.networks import Embedder
 
 VADER_SCORES = 4
 # Past this many tokens in a step, states are computed again for the backward pass, and not kept.
 _KEPT_TOKENS = {"cpu": 6000, "cuda": 16_000}
+_PADDED_TOKENS = {"cpu": 1024, "cuda": 65536}
 _LEAST_FILLED = {"cpu": 0.75, "cuda": 0.0}
 
 
@@ -59,7 +60,7 @@ class Classifier(nn.Module):
 
     def _embedded(self, ids: Tensor, mask: Tensor) -> Tensor:
         lengths, device = mask.sum(1).tolist(), ids.device.type
-        batches = list(by_length(lengths, TOKEN_BUDGET[device], _LEAST_FILLED[device]))
+        batches = list(by_length(lengths, _PADDED_TOKENS[device], _LEAST_FILLED[device]))
         parts, tokens = [], 0
         for rows in batches:
             own = ids[rows, : lengths[rows[0]]], mask[rows, : lengths[rows[0]]]

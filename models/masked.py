@@ -10,8 +10,9 @@ from transformers import AutoModelForMaskedLM
 
 from corpus.errors import UsageError
 from featurize.checkpoints import Checkpoint
-from featurize.encoder import Tokenizer, pad
+from featurize.encoder import pad
 from featurize.examples import Rows
+from featurize.tokenizer import Tokenizer
 
 _ASKED = 0.15
 

@@ -34,8 +34,8 @@ def bert(folder, labels=0, seed=0, family="bert", **config):
     return model
 
 
-def electra(folder):
-    return bert(folder, family="electra", embedding_size=8)
+def electra(folder, labels=0):
+    return bert(folder, labels, family="electra", embedding_size=8)
 
 
 def roberta(folder, labels=0, positions=66, family="roberta", special=_SPECIAL, **config):
@@ -52,11 +52,11 @@ def roberta(folder, labels=0, positions=66, family="roberta", special=_SPECIAL, 
     return model
 
 
-def deberta(folder):
+def deberta(folder, labels=0):
     """With relative positions only, as the published one has."""
     relative = {"relative_attention": True, "pos_att_type": "c2p|p2c"}
     special = ["[PAD]", "[CLS]", "[SEP]", "[UNK]", "[MASK]"]
-    return roberta(folder, 0, 64, "deberta", special, position_biased_input=False, **relative)
+    return roberta(folder, labels, 64, "deberta", special, position_biased_input=False, **relative)
 
 
 def bertweet(folder, labels=0):

@@ -138,10 +138,7 @@ class Transformer(Estimator):
 
 @lru_cache(maxsize=8)
 def _encoder(packed: bytes) -> "Encoder":
-    import torch
-
     from featurize.backbone import Backbone
-    from featurize.encoder import Encoder
+    from featurize.encoder import fastest_device
 
-    backbone, device = Backbone.unpacked(packed), "cuda" if torch.cuda.is_available() else "cpu"
-    return Encoder(backbone.tokenizer, backbone.embedder).to(device)
+    return Backbone.unpacked(packed).encoder().to(fastest_device())

@@ -68,7 +68,7 @@ def test_it_scores_privately_beside_the_users_own_modules(tmp_path, private):
         write(folder / name, "raise SystemExit('the wrong module')")
     write(folder / "in.jsonl", json_lines([{"text": SECRET}]) + f'{{"text": "{SECRET}\n')
     process = subprocess.Popen(
-        [site / "bin/harken", "score", "in.jsonl", "--store", "store", "--json"],
+        [site / "bin/harken", "score", "in.jsonl", "--store", "store", "--actors", "1", "--json"],
         cwd=folder,
         env=env | {"PYTHONPATH": str(site)},
         stdout=subprocess.PIPE,
@@ -103,7 +103,8 @@ def test_a_killed_run_keeps_its_commits_and_the_next_does_the_rest(tmp_path, pri
         {"id": i, "text": f"Day {i} in the garden. " + "It rained. " * 10} for i in range(1000)
     ]
     arguments = ["score", str(write(tmp_path / "in.jsonl", json_lines(posts))), "--store", store]
-    process = subprocess.Popen([HARKEN, *arguments, "--commit-seconds", "0"], env=env)
+    in_a_pool = ["--commit-seconds", "0", "--actors", "1"]
+    process = subprocess.Popen([HARKEN, *arguments, *in_a_pool], env=env)
     while process.poll() is None and not Path(store, f"posts/_delta_log/{1:020}.json").exists():
         time.sleep(0.05)
     members = family(process)

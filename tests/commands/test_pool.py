@@ -44,9 +44,23 @@ def test_many_blocks_need_no_more_processes_than_a_few(ray, length, most_readers
         return ((number, os.getpid()) for number in range(first, first + length))
 
     def start(size):
-        return lambda block: (*block, os.getpid())
+        return lambda block, _: (*block, os.getpid())
 
     parts = [partial(part, first) for first in range(0, 60, length)]
     numbers, readers, actors = zip(*through_actors(start, parts, Size(0, 2, 2, 1, 1)), strict=True)
     assert sorted(numbers) == list(range(60))
     assert len(set(readers)) <= most_readers and len(set(actors)) <= 2
+
+
+def test_cpus_work_ahead_of_a_gpu_and_a_block_that_fails_there_goes_on_as_it_was(ray):
+    from jobs.pool import through_actors
+    from jobs.pool_size import Size
+
+    def ahead(block):
+        if block == "fatal":
+            os._exit(1)
+        return 1 / block
+
+    parts, size = [partial(list, [2, 0, "fatal", 4])], Size(0, 1, 1, 1, 1, helpers=1)
+    results = through_actors(lambda _: lambda block, _: block, parts, size, ahead=ahead)
+    assert sorted(results, key=str) == [0, 0.25, 0.5, "fatal"]

@@ -11,7 +11,9 @@ from corpus.schema import full_text
 from corpus.store.store import Store
 from featurize.description import read_description
 from featurize.scores import NAMES
+from jobs.encoding import score_posts
 from jobs.export import export
+from jobs.placement import Placement
 from jobs.score import score
 from jobs.status import status
 from tests.helpers import ROOT, json_lines, write
@@ -62,10 +64,28 @@ def test_a_run_that_is_overtaken_plans_again_and_doubles_nothing(ray, tmp_path, 
     assert Store.open(store).rows == 32
 
 
-def test_a_failure_in_an_actor_quotes_no_post(ray, tmp_path):
-    from jobs.encoding import score_posts
+def test_the_pool_gives_what_a_few_posts_get_without_ray(ray, tmp_path, monkeypatch):
+    from jobs.pool_size import Size
 
+    def exported(name):
+        score([str(FORUM)], str(tmp_path / name))
+        export(str(tmp_path / name), str(tmp_path / f"{name}.parquet"))
+        return pd.read_parquet(tmp_path / f"{name}.parquet").set_index("id").sort_index()[[*NAMES]]
+
+    with monkeypatch.context() as without:
+        without.setattr("jobs.intake.connected", None)
+        without.setattr("jobs.pool.through_actors", None)
+        here = exported("here")
+    # As for a GPU, the posts are tokenised in a stage of their own.
+    monkeypatch.setattr(Size, "for_network", lambda *_: Size(0, 1, 1, 1, 2000, helpers=1))
+    with Placement(actors=1).applied():
+        np.testing.assert_allclose(exported("pool"), here, atol=0.02)
+
+
+def test_a_failure_in_an_actor_quotes_no_post(ray, tmp_path):
     class Faulty:
+        splitter = None
+
         def to(self, device):
             return self
 
@@ -73,7 +93,7 @@ def test_a_failure_in_an_actor_quotes_no_post(ray, tmp_path):
             raise ValueError(texts[0])
 
     posts = Nights(tmp_path).plan([{"text": "a private matter"}]).unscored
-    with pytest.raises(JobError, match="ValueError") as error:
+    with Placement(actors=1).applied(), pytest.raises(JobError, match="ValueError") as error:
         list(score_posts(posts, Faulty()))
     assert "private matter" not in str(error.getrepr(style="native"))
 
@@ -82,7 +102,7 @@ def test_posts_that_crash_or_fail_the_encoder_are_rejected_and_no_other(ray, tmp
     from featurize.features import Features
 
     class Brittle:
-        description = read_description("default")[0]
+        description, splitter = read_description("default")[0], None
 
         def to(self, device):
             return self
@@ -99,8 +119,11 @@ def test_posts_that_crash_or_fail_the_encoder_are_rejected_and_no_other(ray, tmp
     score([str(write(tmp_path / "none.jsonl", json_lines([{"text": ""}])))], store, models=["none"])
     monkeypatch.setattr("featurize.affect.AffectModel.load", lambda *_: Brittle())
     posts = [str(write(tmp_path / "posts.jsonl", json_lines({"text": text} for text in texts)))]
-    summary = score(posts, store)
+    with Placement(actors=1).applied():
+        summary = score(posts, store)
     assert counts(summary) == (13, 0, 0, 2) and Store.open(store).rows == 13
     reasons = {reject.line: reject.reason for reject in summary.rejects}
     assert reasons == {2: "it crashed the encoder twice", 3: "the encoder fails on it"}
     assert not Store.open(store).dataset("files").to_table()["run"].to_pylist().count(summary.run)
+    few = write(tmp_path / "few.jsonl", json_lines({"text": text} for text in ["awkward", "z"]))
+    assert counts(score([str(few)], store)) == (1, 0, 0, 1)

@@ -1,6 +1,5 @@
 """The shipped adapter on the real encoder."""
 
-import copy
 import csv
 
 import numpy as np
@@ -63,7 +62,7 @@ def test_a_posts_scores_do_not_depend_on_its_batch(model):
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 def test_half_precision_stays_close_to_fp32(model, dtype):
-    exact, narrow = model(FORUM[:13]), copy.deepcopy(model).to("cpu", dtype)(FORUM[:13])
+    exact, narrow = model(FORUM[:13]), model.to("cpu", dtype)(FORUM[:13])
     assert 0 < np.abs(narrow.scores - exact.scores).max() < 0.02
 
 

@@ -44,7 +44,7 @@ def test_the_papers_models_give_the_same_35_scores(hub):
     assert features.spans[:, 2].max() <= 64
     read_as = {"sentiment": "Hello @USER", "emotion": text, "tweet": "Hello @user"}
     for group, reference in references.items():
-        ids = model.encoders[group].tokenizer._tokenizer(read_as[group])["input_ids"]
+        ids = model.encoders[group].tokenizer._pretrained(read_as[group])["input_ids"]
         logits = reference(torch.tensor([ids])).logits[0].detach()
         expected = logits.sigmoid() if group == "emotion" else logits.softmax(0)
         np.testing.assert_allclose(features.scores[0, SLICES[group]], expected, atol=1e-5)

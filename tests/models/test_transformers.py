@@ -11,7 +11,6 @@ from torch.nn import functional
 from corpus.errors import UsageError
 from featurize.backbone import Backbone, windows_of
 from featurize.checkpoints import locate
-from featurize.encoder import Encoder
 from featurize.extracts import Extracts
 from models import classifier
 from models.card import Record
@@ -68,10 +67,10 @@ def test_every_family_trains_repeats_and_is_saved_without_its_backbone(tmp_path,
 def test_a_packed_backbone_reads_as_before_and_runs_in_half_precision(family):
     texts, first = ["qz, and <s> more", "b"], Backbone.load(locate(family))
     ids = first.tokenizer(texts)
-    exact = Encoder(first.tokenizer, first.embedder)(ids)
+    exact = first.encoder()(ids)
     again = Backbone.unpacked(Backbone.unpacked(first.packed(torch.float32)).packed(torch.float16))
     assert again.tokenizer(texts) == ids
-    halved = Encoder(again.tokenizer, again.embedder).to("cpu", torch.bfloat16)
+    halved = again.encoder().to("cpu", torch.bfloat16)
     np.testing.assert_allclose(halved(ids), exact, atol=0.1)
     own, rows = network(family, frozen=False)
     with torch.autocast("cpu", torch.bfloat16):

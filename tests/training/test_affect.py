@@ -7,8 +7,8 @@ from safetensors.torch import load
 
 from corpus.errors import UsageError
 from featurize.checkpoints import locate
-from featurize.encoder import pad
-from featurize.networks import OnePass
+from featurize.encoder import Encoder, pad
+from featurize.networks import one_pass
 from featurize.scores import GROUPS, NAMES, SLICES
 from jobs.train_affect import Settings, train_affect
 from models.affect import Learner
@@ -46,12 +46,9 @@ def test_the_saved_adapter_gives_the_learners_logits(tmp_path, family):
     with torch.no_grad():
         for weight in (p for p in learner.parameters() if p.requires_grad):
             weight.normal_(std=0.2)
-        network, batch = (
-            OnePass(locate(str(tmp_path)), load(learner.adapter())),
-            pad([[5, 6, 7], [8]], 1),
-        )
-        torch.testing.assert_close(
-            network.eval()(*batch)[:, :35], learner(*batch), atol=0.02, rtol=0
+        ids, network = [[5, 6, 7], [8]], one_pass(locate(str(tmp_path)), load(learner.adapter()))
+        np.testing.assert_allclose(
+            Encoder(None, network)(ids)[:, :35], learner(*pad(ids, 1)), atol=0.02
         )
 
 
