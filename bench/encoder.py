@@ -1,96 +1,127 @@
-"""The encoder against `transformers.pipeline`, on the same weights, posts and one core."""
+"""The encoder beside its peers, on the same weights, the same windows and one core."""
 
-from collections.abc import Callable, Iterator
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import torch
-import typer
 
-from bench.common import best_times, table
+from bench import posts
+from bench.arithmetic import matrix_rate, operations
+from bench.common import best_times, timed
+from bench.peers import PIPELINE, Peer, peers
 from featurize.checkpoints import locate
 from featurize.cleaning import Cleaning
-from featurize.encoder import Encoder, Tokenizer, fastest_dtype
+from featurize.encoder import Encoder, fastest_dtype
 from featurize.networks import Embedder
-from featurize.windows import split
+from featurize.tokenizer import Tokenizer
+from featurize.windows import Splitter
 from jobs.affect_choice import AffectChoice
 
-# Each with the share of the posts that it reads, so that the larger one finishes as soon.
-MODELS = {"sentence-transformers/all-MiniLM-L6-v2": 1, "FacebookAI/roberta-base": 1 / 4}
+# Each with its number of tweets and of Reddit posts.
+MODELS = {"sentence-transformers/all-MiniLM-L6-v2": (800, 60), "FacebookAI/roberta-base": (200, 15)}
+BATCH_SIZES = (1, 4, 16, 64)
+TOLERANCE = 0.02
+CPU = torch.device("cpu")
 
 
-def in_windows(encoder: Encoder, texts: list[str]) -> np.ndarray:
-    windows = split(texts, lambda some: [[ids] for ids in encoder.tokenizer(some)], 128)
-    return encoder([window.ids[0] for window in windows])
+@dataclass(frozen=True)
+class Runner:
+    name: str
+    batch_size: int | None
+    rate: float
+    """Posts a second."""
+    error: float
+    """The largest difference from fp32 in any number of any embedding."""
 
 
-def rivals(name: str, dtype: torch.dtype) -> list[Callable[[list[str]], object]]:
-    """Ours, then the pipeline as it comes, then the pipeline in batches."""
-    from transformers import pipeline
+@dataclass(frozen=True)
+class Race:
+    model: str
+    posts: str
+    ours: Runner
+    peers: list[Runner]
+    operations: float
+    """Of the encoder, in a second."""
+    matrix_rate: float
 
-    checkpoint = locate(name)
-    ours = Encoder(Tokenizer(checkpoint, Cleaning()), Embedder(checkpoint)).to("cpu", dtype)
-    theirs = pipeline("feature-extraction", str(checkpoint.folder), device="cpu")
-    # The pipeline cannot read past 512 tokens, so it does less work on long posts than ours.
-    call = partial(theirs, return_tensors=True, truncation=True)
-    return [partial(in_windows, ours), call, partial(call, batch_size=8)]
+    @property
+    def pipeline(self) -> Runner:
+        return next(each for each in self.peers if each.name == PIPELINE)
 
-
-def speeds(sets: dict[str, list[str]], rounds: int) -> Iterator[list[str]]:
-    for name, share in MODELS.items():
-        for dtype in dict.fromkeys([torch.float32, fastest_dtype(torch.device("cpu"))]):
-            calls = rivals(name, dtype)
-            for title, every in sets.items():
-                texts = every[: int(len(every) * share)]
-                best_times([partial(call, texts[:2]) for call in calls], 1)
-                seconds = best_times([partial(call, texts) for call in calls], rounds)
-                yield [
-                    name.partition("/")[2],
-                    str(dtype).removeprefix("torch."),
-                    title,
-                    *(f"{len(texts) / each:.1f}" for each in seconds),
-                    *(f"{each / seconds[0]:.2f}" for each in seconds[1:]),
-                ]
+    @property
+    def best_runtime(self) -> Runner:
+        exact = (e for e in self.peers if e.name != PIPELINE and e.error <= TOLERANCE)
+        return max(exact, key=lambda each: each.rate)
 
 
-def default_model(sets: dict[str, list[str]]) -> Iterator[list[str]]:
+def races(data: Path, rounds: int) -> Iterator[Race]:
+    torch.set_num_threads(1)
+    for name, (tweets, long) in MODELS.items():
+        checkpoint = locate(name)
+        embedder = Embedder(checkpoint)
+        exact = Encoder(Tokenizer(checkpoint, Cleaning()), embedder.for_inference())
+        ours, config = exact.to("cpu"), embedder.model.config
+        with tempfile.TemporaryDirectory() as folder:
+            others = dict(peers(checkpoint, Path(folder)))
+        for title, whole in _sets(data, tweets, long).items():
+            texts = _windows(exact.tokenizer, whole)
+            ids = exact.tokenizer(texts)
+            found = _race(ours, others, texts, exact(ids), len(whole), rounds)
+            work = operations(config, config.num_hidden_layers, list(map(len, ids))) / len(whole)
+            rates = work * found[0].rate, matrix_rate(CPU, fastest_dtype(CPU))
+            yield Race(name.partition("/")[2], title, found[0], found[1:], *rates)
+
+
+def default_model(data: Path) -> Iterator[list[str]]:
     """Where the CPU lacks half precision it is emulated, which still shows its error."""
-    for title, texts in sets.items():
-        model = AffectChoice.of("default", None).model
-        some = texts[: len(texts) // 3]
-        exact = model(some).scores
-        (seconds,) = best_times([partial(model.to("cpu"), texts)], 1)
+    model = AffectChoice.of("default", None).model
+    for title, texts in _sets(data, 400, 30).items():
+        (seconds,) = best_times([partial(model.to("cpu"), texts)], 2)
+        exact = model(texts).scores
         errors = [
-            np.abs(AffectChoice.of("default", None).model.to("cpu", dtype)(some).scores - exact)
+            np.abs(model.to("cpu", dtype)(texts).scores - exact).max()
             for dtype in (torch.bfloat16, torch.float16)
         ]
-        yield [title, f"{len(texts) / seconds:.1f}", *(f"{error.max():.4f}" for error in errors)]
+        yield [title, f"{len(texts) / seconds:.1f}", *(f"{error:.3f}" for error in errors)]
 
 
-def post_sets(data: Path, tweets: int, posts: int) -> dict[str, list[str]]:
-    twitter = pd.read_parquet(data / "affect/tweet_sentiment.parquet").text
-    rows = pd.read_parquet(data / "reddit/posts.parquet")
-    reddit = rows.title + "\n\n" + rows.text
+def _sets(data: Path, tweets: int, long: int) -> dict[str, list[str]]:
     return {
-        "Tweets": twitter.sample(tweets, random_state=0).tolist(),
-        # These fit in 512 tokens, so both sides do the same work.
-        "Reddit, under 2,000 characters": (
-            reddit[reddit.str.len() < 2000].sample(posts, random_state=0).tolist()
-        ),
-        "Reddit, any length": reddit.sample(posts, random_state=0).tolist(),
+        "Tweets": posts.tweets(data, tweets),
+        "Reddit": posts.texts_of(posts.reddit(data, long)),
     }
 
 
-def main(data: Path, tweets: int = 400, posts: int = 60, rounds: int = 2) -> None:
-    torch.set_num_threads(1)
-    sets = post_sets(data, tweets, posts)
-    header = ["Model", "Precision", "Posts", "Harken", "Pipeline", "In batches of 8"]
-    table([*header, "Times the pipeline", "Times its batches"], speeds(sets, rounds))
-    print()
-    table(["Posts", "Default model", "Worst error in bf16", "In fp16"], default_model(sets))
+def _windows(tokenizer: Tokenizer, texts: list[str]) -> list[str]:
+    """Cleaned, so that all read the same, and distinct, so that none can skip one."""
+    found = Splitter([tokenizer], 128)(texts)
+    spans = zip(np.repeat(range(len(texts)), found.counts), found.spans, strict=True)
+    return list(dict.fromkeys(Cleaning()(Cleaning()(texts[i][a:b])) for i, (a, b, _) in spans))
 
 
-if __name__ == "__main__":
-    typer.run(main)
+def _race(
+    ours: Encoder,
+    others: dict[str, Peer],
+    texts: list[str],
+    exact: np.ndarray,
+    posts: int,
+    rounds: int,
+) -> list[Runner]:
+    sizes = {name: _best_size(peer, texts) for name, peer in others.items()}
+    calls = {"Harken": lambda: ours(ours.tokenizer(texts))}
+    calls |= {name: partial(peer, texts, sizes[name]) for name, peer in others.items()}
+    outputs = {}
+    kept = [lambda name=name: outputs.update({name: calls[name]()}) for name in calls]
+    return [
+        Runner(name, sizes.get(name), posts / seconds, float(np.abs(outputs[name] - exact).max()))
+        for name, seconds in zip(calls, best_times(kept, rounds), strict=True)
+    ]
+
+
+def _best_size(peer: Peer, texts: list[str]) -> int:
+    peer(texts[:2], 2)
+    return min(BATCH_SIZES, key=lambda size: timed(partial(peer, texts, size)))

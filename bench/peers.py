@@ -1,0 +1,103 @@
+"""Other ways to get a text's mean embedding from the same weights, each on one core."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from transformers import AutoTokenizer, pipeline
+
+from featurize.checkpoints import Checkpoint
+from featurize.encoder import fastest_dtype, pad
+from featurize.networks import Embedder
+
+# Both runtimes would report their use to their makers.
+sys.modules["openvino_telemetry"] = None
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+Peer = Callable[[list[str], int], np.ndarray]
+"""From texts and a batch size."""
+PIPELINE = "transformers.pipeline"
+
+
+def peers(checkpoint: Checkpoint, folder: Path) -> Iterator[tuple[str, Peer]]:
+    """Those in bf16 take part where the CPU multiplies in it."""
+    has_bf16 = fastest_dtype(torch.device("cpu")) == torch.bfloat16
+    tokenizer, embedder = AutoTokenizer.from_pretrained(checkpoint.folder), Embedder(checkpoint)
+    example = tokenizer(["A first text.", "Another."], padding=True, return_tensors="pt")
+    inputs = example.input_ids, example.attention_mask
+    in_order = partial(partial, _sorted_batches, tokenizer)
+    yield PIPELINE, _pipeline(checkpoint)
+    yield "sentence-transformers", _sentence_transformers(checkpoint, torch.float32)
+    for name, run in _onnx_runtime(embedder.eval(), inputs, folder):
+        yield name, in_order(run)
+    yield "OpenVINO", in_order(_openvino(embedder, inputs, "f32"))
+    if has_bf16:
+        yield "sentence-transformers, bf16", _sentence_transformers(checkpoint, torch.bfloat16)
+        yield "OpenVINO, bf16", in_order(_openvino(embedder, inputs, "bf16"))
+
+
+def _pipeline(checkpoint: Checkpoint) -> Peer:
+    """It does not pool, and its padding must be left out of the mean."""
+    own = pipeline("feature-extraction", str(checkpoint.folder), device="cpu")
+
+    def run(texts: list[str], size: int) -> np.ndarray:
+        states = own(texts, batch_size=size, return_tensors=True)
+        pairs = zip(states, own.tokenizer(texts)["input_ids"], strict=True)
+        return np.stack([each[0, : len(ids)].mean(0) for each, ids in pairs])
+
+    return run
+
+
+def _sentence_transformers(checkpoint: Checkpoint, dtype: torch.dtype) -> Peer:
+    from sentence_transformers import SentenceTransformer
+
+    whole = SentenceTransformer(str(checkpoint.folder), device="cpu")
+    own = SentenceTransformer(modules=list(whole)[:2], device="cpu").to(dtype)  # Not normalised.
+    return lambda texts, size: own.encode(texts, batch_size=size)
+
+
+def _onnx_runtime(
+    embedder: Embedder, inputs: tuple, folder: Path
+) -> Iterator[tuple[str, Callable]]:
+    import onnxruntime
+    from onnxruntime.quantization import quantize_dynamic
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    onnxruntime.disable_telemetry_events()
+    plain, fused, int8 = (str(folder / f"{name}.onnx") for name in ("plain", "fused", "int8"))
+    axes = {name: {0: "texts", 1: "tokens"} for name in ("ids", "mask")}
+    torch.onnx.export(embedder, inputs, plain, input_names=[*axes], dynamic_axes=axes, dynamo=False)
+    config = embedder.model.config
+    optimize_model(
+        plain, "bert", config.num_attention_heads, config.hidden_size
+    ).save_model_to_file(fused)
+    quantize_dynamic(plain, int8, op_types_to_quantize=["MatMul"], per_channel=True)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    for name, path in {"ONNX Runtime": fused, "ONNX Runtime, int8": int8}.items():
+        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        yield name, lambda ids, mask, own=session: own.run(None, {"ids": ids, "mask": mask})[0]
+
+
+def _openvino(embedder: Embedder, inputs: tuple, precision: str) -> Callable:
+    import openvino
+
+    model = openvino.convert_model(embedder, example_input=inputs)
+    settings = {"INFERENCE_NUM_THREADS": 1, "INFERENCE_PRECISION_HINT": precision}
+    compiled = openvino.compile_model(model, "CPU", settings)
+    return lambda ids, mask: compiled([ids, mask])[0]
+
+
+def _sorted_batches(tokenizer: Callable, run: Callable, texts: list[str], size: int) -> np.ndarray:
+    """The two runtimes leave batching to their user. This one pads as little as it can."""
+    ids = tokenizer(texts)["input_ids"]
+    order = np.argsort([len(each) for each in ids])
+    rows = []
+    for start in range(0, len(ids), size):
+        own, mask = pad([ids[row] for row in order[start : start + size]], tokenizer.pad_token_id)
+        rows.append(run(own.numpy(), mask.long().numpy()))
+    return np.concatenate(rows)[order.argsort()]
