@@ -20,6 +20,7 @@ from safetensors.torch import load_file
 from bench import posts
 from bench.arithmetic import matrix_rate, operations
 from bench.common import best_times, table
+from corpus.schema import texts_of
 from featurize.checkpoints import Checkpoint
 from featurize.cleaning import Cleaning
 from featurize.encoder import Encoder, fastest_dtype
@@ -52,7 +53,7 @@ def report(data: Path, device: str, tweets: int = 20_000, blocks: int | None = N
     """`tweets` is their number in a block. One of Reddit posts has a twelfth as many."""
     sets = {
         "Tweets": posts.tweets(data, tweets),
-        "Reddit": posts.texts_of(posts.reddit(data, tweets // 12)),
+        "Reddit": texts_of(posts.reddit(data, tweets // 12)),
     }
     rows = (
         [name, *row]
@@ -88,7 +89,7 @@ def _random_model(data: Path, shape: Shape) -> tuple[Encoder, object]:
     from transformers import AutoConfig, AutoModel, BertTokenizer, RobertaTokenizer
 
     empty = BertTokenizer() if shape.family == "bert" else RobertaTokenizer()
-    texts = posts.tweets(data, 10_000) + posts.texts_of(posts.reddit(data, 3000))
+    texts = posts.tweets(data, 10_000) + texts_of(posts.reddit(data, 3000))
     vocabulary = empty.train_new_from_iterator(texts, 30_522, show_progress=False)
     config = AutoConfig.for_model(
         shape.family,
@@ -109,7 +110,6 @@ def _random_model(data: Path, shape: Shape) -> tuple[Encoder, object]:
 
 
 def _keep(splitter: Splitter) -> None:
-    os.environ["TOKENIZERS_PARALLELISM"] = "false"
     _splitters.append(splitter)
 
 

@@ -13,6 +13,7 @@ from bench import posts
 from bench.arithmetic import matrix_rate, operations
 from bench.common import best_times, timed
 from bench.peers import PIPELINE, Peer, peers
+from corpus.schema import texts_of
 from featurize.checkpoints import locate
 from featurize.cleaning import Cleaning
 from featurize.encoder import Encoder, fastest_dtype
@@ -54,7 +55,8 @@ class Race:
 
     @property
     def best_runtime(self) -> Runner:
-        exact = (e for e in self.peers if e.name != PIPELINE and e.error <= TOLERANCE)
+        allowed = max(TOLERANCE, self.ours.error)
+        exact = (e for e in self.peers if e.name != PIPELINE and e.error <= allowed)
         return max(exact, key=lambda each: each.rate)
 
 
@@ -92,7 +94,7 @@ def default_model(data: Path) -> Iterator[list[str]]:
 def _sets(data: Path, tweets: int, long: int) -> dict[str, list[str]]:
     return {
         "Tweets": posts.tweets(data, tweets),
-        "Reddit": posts.texts_of(posts.reddit(data, long)),
+        "Reddit": texts_of(posts.reddit(data, long)),
     }
 
 

@@ -7,8 +7,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from corpus.schema import full_text
-
 
 def tweets(data: Path, count: int) -> list[str]:
     """No two are the same."""
@@ -23,7 +21,3 @@ def reddit(data: Path, count: int | None = None) -> pa.Table:
         return posts
     order = pc.sort_indices(pc.utf8_length(posts["text"])).to_numpy()
     return posts.take(np.sort(order[((np.arange(count) + 0.5) * len(posts) / count).astype(int)]))
-
-
-def texts_of(posts: pa.Table) -> list[str]:
-    return list(map(full_text, posts["title"].to_pylist(), posts["text"].to_pylist()))

@@ -16,6 +16,7 @@ import torch
 from bench import posts
 from bench.common import best_times, run_harken, timed
 from bench.three_pipelines import seconds_of_work
+from corpus.schema import texts_of
 from featurize.affect import AffectModel
 from jobs.affect_choice import AffectChoice
 
@@ -45,12 +46,12 @@ def rates(data: Path, count: int | None, model: Path | None) -> Rates:
         pq.write_table(chosen, file := folder / "posts.parquet")
         if model is None:
             run_harken("train", data / "ltedi/train.parquet", "--out", model := folder / "auto")
-        texts, seconds = posts.texts_of(chosen), []
+        texts, seconds = texts_of(chosen), []
         bare = [_bare_seconds(data, texts)]
         for store, own in {"plain": "none", "labelled": model}.items():
-            seconds.append(run_harken("score", file, "--store", folder / store, "--model", own))
+            seconds.append(_score(file, folder / store, "--model", own))
             bare.append(_bare_seconds(data, texts))
-    few = posts.texts_of(posts.reddit(data, _PIPELINE_POSTS * CORES))
+    few = texts_of(posts.reddit(data, _PIPELINE_POSTS * CORES))
     ours = (len(texts) / each for each in (*seconds, sum(bare) / len(bare)))
     return Rates(len(texts), *ours, len(few) / seconds_of_work(few, CORES))
 
@@ -64,15 +65,20 @@ def ten_posts(data: Path, rounds: int) -> list[float]:
         settings = os.environ | _QUIET | {"HOME": name, "RAY_TMPDIR": name}
         bare = [sys.executable, "-c", "import torch, transformers, ray; ray.init('local')"]
         rivals = [
-            lambda: run_harken("score", file, "--store", tempfile.mkdtemp(dir=name)),
+            lambda: _score(file, tempfile.mkdtemp(dir=name)),
             partial(subprocess.run, bare, env=settings, cwd=name, check=True, capture_output=True),
         ]
         return best_times(rivals, rounds)
 
 
+def _score(file: Path, store: Path | str, *options: Path | str) -> float:
+    """On CPUs, as its rivals are."""
+    return run_harken("score", file, "--store", store, "--gpus-per-actor", "0", *options)
+
+
 def _bare_seconds(data: Path, texts: list[str]) -> float:
     """For those texts, scaled by characters from a sample that is ready in each core's process."""
-    sample = posts.texts_of(posts.reddit(data, _BARE_POSTS * CORES))
+    sample = texts_of(posts.reddit(data, _BARE_POSTS * CORES))
     shares = [sample[core::CORES] for core in range(CORES)]
     spawn = multiprocessing.get_context("spawn")
     ready = spawn.Barrier(CORES)
@@ -87,7 +93,6 @@ def _model() -> AffectModel:
 
 
 def _load(ready: "multiprocessing.synchronize.Barrier") -> None:
-    os.environ["TOKENIZERS_PARALLELISM"] = "false"
     torch.set_num_threads(1)
     _model()
     ready.wait()

@@ -63,3 +63,7 @@ DIGEST = "md5(concat(title, chr(0), text))"
 def full_text(title: str | None, text: str | None) -> str:
     """What is scored. Window offsets count its characters."""
     return "\n\n".join(part for part in (title, text) if part)
+
+
+def texts_of(posts: pa.Table) -> list[str]:
+    return list(map(full_text, posts["title"].to_pylist(), posts["text"].to_pylist()))

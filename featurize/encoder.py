@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from featurize.inference import Network
+from featurize.inference import Network, Padded
 from featurize.packed import Packed
 from featurize.tokenizer import Tokenizer
 from featurize.windows import IDS
@@ -38,9 +38,11 @@ class Encoder:
         """
         texts, places = _distinct(pa.array(ids, IDS))
         lengths = texts.value_lengths().to_numpy()
+        is_padding_dear = self.device.type == "cpu" and isinstance(self.network, Padded)
+        least_filled = 0.8 if is_padding_dear else 0
         while True:
             budget = TOKEN_BUDGET[self.device.type] >> self.halvings
-            batches = list(by_length(lengths, budget))
+            batches = list(by_length(lengths, budget, least_filled))
             try:
                 with torch.inference_mode():
                     rows = torch.cat([self._run(texts.take(own)) for own in batches])

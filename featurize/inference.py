@@ -11,6 +11,9 @@ from torch import Tensor, nn
 from featurize.fused import Layer, Lookup
 from featurize.packed import Packed
 
+# oneDNN compiles and keeps kernels for each number of tokens. Taking any number costs a gigabyte.
+_SHAPES_APART = 64
+
 
 class Network(Protocol):
     def to(self, device: torch.device, dtype: torch.dtype) -> Self:
@@ -52,8 +55,9 @@ class Fused:
         )
 
     def __call__(self, batch: Packed) -> Tensor:
-        states = _through(self.trunk, self.lookup(batch), batch)
-        return torch.cat([top(states, batch) for top in self.tops], dim=1)
+        own = batch.filled(_SHAPES_APART) if batch.ids.is_cpu else batch
+        states = _through(self.trunk, self.lookup(own), own)
+        return torch.cat([top(states, own) for top in self.tops], dim=1)[: len(batch.bounds) - 1]
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,14 @@ class Packed:
     def longest(self) -> int:
         return self.runs[0][1]
 
+    def filled(self, multiple: int) -> Self:
+        """With texts of one token after its own, up to a multiple of so many tokens."""
+        if not (count := -len(self.ids) % multiple):
+            return self
+        ends = self.bounds[-1] + torch.arange(1, count + 1).to(self.bounds)
+        ids, positions = (functional.pad(each, (0, count)) for each in (self.ids, self.positions))
+        return type(self)(ids, positions, torch.cat([self.bounds, ends]), [*self.runs, (count, 1)])
+
     def mean(self, states: Tensor) -> Tensor:
         return torch.cat([run.mean(1, dtype=torch.float32) for run in self.by_run(states)])
 

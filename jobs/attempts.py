@@ -12,17 +12,13 @@ _NAMESPACE = "harken"
 
 @dataclass(frozen=True)
 class Attempt:
-    key: str | None = None
-    """None outside Ray, where no crash is survived."""
+    key: str
     crashes: int = 0
     """How many processes have died on this work."""
 
     @contextmanager
     def at(self, part: object) -> Iterator["Attempt"]:
         """The attempt at a part of the work. It counts as a crash if this block never ends."""
-        if self.key is None:
-            yield self
-            return
         from ray.experimental import internal_kv
 
         key = f"{self.key} {part}"

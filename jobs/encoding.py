@@ -1,6 +1,7 @@
-"""Give posts their features: in a pool of encoder actors or, if they are few, in this process."""
+"""Give posts their features: in a pool of encoder actors or, if they are few, without Ray."""
 
 import math
+import pickle
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
@@ -9,24 +10,28 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import cloudpickle
 import pyarrow as pa
 
 from corpus.reading.batch import Reject
-from corpus.schema import full_text
+from corpus.schema import texts_of
 from corpus.store.spool import Spool, read_spool
 from corpus.store.tables import STORED
 from featurize.windows import Splitter, Windowed
+from jobs.apart import apart
 from jobs.attempts import Attempt
 from jobs.block_file import BLOCKS_IN_A_PART
-from jobs.cluster import is_embedded
+from jobs.cluster import connected, is_embedded
 from jobs.placement import asked
 
 if TYPE_CHECKING:  # The processes that read and tokenise need no torch.
     from featurize.affect import AffectModel
     from jobs.pool_size import Size
 
-# Less is scored here in about the time that Ray and its actors take to start.
-_BYTES_WORTH_A_POOL, _BLOCK_BYTES_HERE = 250_000, 50_000
+# Less is scored in about the time that Ray and its actors take to start.
+_BYTES_WORTH_A_POOL = 250_000
+# As it starts, an actor has the pickle, the model, and the copy that is tuned to its device.
+_COPIES = 3
 _CRASHES_OF_A_POST, _CRASHES_OF_A_BLOCK = 2, 12
 _CRASHED, _FAILED = "it crashed the encoder twice", "the encoder fails on it"
 _PLAIN = "A plain text."
@@ -39,10 +44,6 @@ class _Block:
     windowed: Windowed | None = None
     """If CPUs have tokenised the posts for a GPU."""
 
-    @property
-    def texts(self) -> list[str]:
-        return list(map(full_text, self.posts["title"].to_pylist(), self.posts["text"].to_pylist()))
-
 
 def needs_pool(posts: Spool) -> bool:
     """On a cluster, this process may be on a head that is not meant to work."""
@@ -50,53 +51,48 @@ def needs_pool(posts: Spool) -> bool:
     return bool(is_asked_for) or not is_embedded() or posts.bytes > _BYTES_WORTH_A_POOL
 
 
-def score_posts(posts: Spool, model: "AffectModel") -> Iterator[_Scored]:
-    """The posts as rows for the store, and those on which the model fails, in no set order."""
-    return _in_pool(posts, model) if needs_pool(posts) else _here(posts, model)
+def score_posts(posts: Spool, model: "AffectModel", ray: ExitStack) -> Iterator[_Scored]:
+    """The posts as rows for the store, and those on which the model fails, in no set order.
 
-
-def _here(posts: Spool, model: "AffectModel") -> Iterator[_Scored]:
-    from featurize.encoder import fastest_device
-
-    model = model.to(fastest_device())
-    for block in _blocks(posts.path, _rows_in(_BLOCK_BYTES_HERE, posts)):
-        yield _isolating(model, block, Attempt())
-
-
-def _in_pool(posts: Spool, model: "AffectModel") -> Iterator[_Scored]:
-    from ray import cloudpickle
-
+    If a few posts fail without the pool, it takes them too, and finds the one at fault.
+    """
+    if not needs_pool(posts):
+        block = _Block(pa.concat_tables(posts.batches()))
+        if (rows := apart(partial(_score_alone, model, block))) is not None:
+            return iter([(rows, [])])
+    ray.enter_context(connected())
     from jobs.pool import through_actors
     from jobs.pool_size import Size
 
     packed = cloudpickle.dumps(model)
-    size = Size.for_network(posts.rows, posts.bytes, len(packed))
-    rows = _rows_in(size.block_bytes, posts)
+    size = Size.for_network(posts.rows, posts.bytes, _COPIES * len(packed))
+    count = math.ceil(posts.rows * size.block_bytes / posts.bytes)
     parts = [
-        partial(_blocks, posts.path, rows, own) for own in posts.parts(BLOCKS_IN_A_PART * rows)
+        partial(_blocks, posts.path, count, own) for own in posts.parts(BLOCKS_IN_A_PART * count)
     ]
     ahead = partial(_tokenised, model.splitter)
     return through_actors(partial(_start, packed), parts, size, _CRASHES_OF_A_BLOCK, ahead)
 
 
-def _rows_in(block_bytes: int, posts: Spool) -> int:
-    return math.ceil(posts.rows * block_bytes / posts.bytes)
+def _score_alone(model: "AffectModel", block: _Block) -> pa.Table:
+    from featurize.encoder import fastest_device
+
+    return _score(model.to(fastest_device()), block)
 
 
-def _blocks(path: Path, rows: int, groups: list[int] | None = None) -> Iterator[_Block]:
+def _blocks(path: Path, rows: int, groups: list[int]) -> Iterator[_Block]:
     return map(_Block, read_spool(path, rows, groups))
 
 
 def _tokenised(splitter: Splitter, block: _Block) -> _Block:
-    return replace(block, windowed=splitter(block.texts))
+    return replace(block, windowed=splitter(texts_of(block.posts)))
 
 
 def _start(packed: bytes, size: "Size") -> Callable[[_Block, Attempt], _Scored]:
     import torch
-    from ray import cloudpickle
 
     torch.set_num_threads(size.threads)
-    return partial(_isolating, cloudpickle.loads(packed).to(size.device))
+    return partial(_isolating, pickle.loads(packed).to(size.device))
 
 
 def _isolating(model: "AffectModel", block: _Block, attempt: Attempt) -> _Scored:
@@ -124,7 +120,8 @@ def _isolating(model: "AffectModel", block: _Block, attempt: Attempt) -> _Scored
 
 
 def _score(model: "AffectModel", block: _Block) -> pa.Table:
-    features = (model.encode(block.windowed) if block.windowed else model(block.texts)).to_arrow()
+    windowed = block.windowed
+    features = (model.encode(windowed) if windowed else model(texts_of(block.posts))).to_arrow()
     affect, now = model.description.fingerprint, datetime.now(UTC)
     provenance = [pa.repeat(affect, len(features)), pa.repeat(now, len(features))]
     kept = block.posts.drop_columns(["file", "line"])

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -25,9 +24,6 @@ from jobs.affect_choice import AffectChoice
 from jobs.cluster import connected
 from jobs.encoding import needs_pool, score_posts
 from jobs.terminal import LISTED_REJECTS, progress
-
-if TYPE_CHECKING:
-    from featurize.affect import AffectModel
 
 
 @dataclass(frozen=True)
@@ -91,7 +87,9 @@ def take_in(
     if (store := Store.find(location)) is None:
         if posts.rows:
             with progress("Starting", "posts"):
-                _start(posts, choice, ray)
+                _ = choice.model
+                if needs_pool(posts):
+                    ray.enter_context(connected())
         store = choice.create_store(location)
         for origin in origins:
             inherit(store, origin)
@@ -112,18 +110,9 @@ def _encoded(
     posts: Spool, choice: AffectChoice, ray: ExitStack, failed: list[Reject]
 ) -> Iterator[pa.Table]:
     with progress("Scoring", "posts", posts.rows) as show:
-        model = _start(posts, choice, ray)
         done = 0
-        for rows, rejects in score_posts(posts, model):
+        for rows, rejects in score_posts(posts, choice.model, ray):
             failed += rejects
             show(done := done + len(rows) + len(rejects))
             if len(rows):
                 yield rows
-
-
-def _start(posts: Spool, choice: AffectChoice, ray: ExitStack) -> "AffectModel":
-    """Load the model and reach Ray. Either can fail for a reason that the user must mend."""
-    model = choice.model
-    if needs_pool(posts):
-        ray.enter_context(connected())
-    return model

@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+import cloudpickle
 import pyarrow as pa
 import ray
 import ray.data
-from ray import cloudpickle
 from ray.data.exceptions import ExecutionTimeoutError
 
 from corpus.errors import JobError
@@ -61,7 +61,8 @@ def through_actors(
             compute=ray.data.TaskPoolStrategy(size=size.helpers),
             batch_format="pyarrow",
             batch_size=1,
-            num_cpus=1,
+            # They use the cores beside the GPUs. Asking for any would start GPU nodes for them.
+            num_cpus=0,
         )
     results = blocks.map_batches(
         _Actor,

@@ -45,7 +45,8 @@ class Size:
         actors = wish.actors or min(room.room(gpus), fitting, most)
         # Several blocks for each actor, so that all of them finish together.
         block = min(BLOCK_BYTES[device], math.ceil(size / (4 * actors)))
-        helpers = min(room.cpus, math.ceil(_HELPERS_OF_A_GPU * gpus * most))
+        wanted = math.ceil(_HELPERS_OF_A_GPU * gpus * min(most, room.room(gpus)))
+        helpers = min(wanted, max(1, room.cpus - 1), math.ceil(size / block))
         return cls(gpus, actors, most, max(1, room.cpus // actors), block, helpers)
 
     @classmethod

@@ -3,6 +3,7 @@ from functools import partial
 
 import pytest
 
+from jobs.attempts import heedless
 from jobs.placement import Placement
 
 GB = 2**30
@@ -33,6 +34,9 @@ def test_the_pool_takes_gpus_or_else_every_core_that_memory_and_work_allow(
     pool = Size.of(Capacity(*capacity), Placement(*asked), size // 1000, size, 100 << 20)
     assert (pool.gpus, pool.actors, pool.threads) == expected
     assert pool.block_bytes * pool.actors < size
+    assert bool(pool.helpers) == bool(pool.gpus) and pool.helpers <= min(
+        8 * pool.actors, capacity[0] - 1
+    )
 
 
 @pytest.mark.parametrize(("length", "most_readers"), [(60, 1), (5, 3)])
@@ -59,8 +63,11 @@ def test_cpus_work_ahead_of_a_gpu_and_a_block_that_fails_there_goes_on_as_it_was
     def ahead(block):
         if block == "fatal":
             os._exit(1)
-        return 1 / block
+        return 1 / block, os.getpid()
 
-    parts, size = [partial(list, [2, 0, "fatal", 4])], Size(0, 1, 1, 1, 1, helpers=1)
-    results = through_actors(lambda _: lambda block, _: block, parts, size, ahead=ahead)
-    assert sorted(results, key=str) == [0, 0.25, 0.5, "fatal"]
+    parts, size = [partial(list, [2, 0, "fatal", 4])], Size(0, 1, 1, 1, 1, helpers=2)
+    work = heedless(lambda block: (block, os.getpid()))
+    blocks, actors = zip(*through_actors(lambda _: work, parts, size, ahead=ahead), strict=True)
+    helped = dict(block for block in blocks if isinstance(block, tuple))
+    assert (len(blocks), set(helped)) == (4, {0.25, 0.5}) and {0, "fatal"} < set(blocks)
+    assert len(set(actors)) == 1 and actors[0] not in helped.values()

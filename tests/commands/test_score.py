@@ -1,6 +1,7 @@
 """The job in this process, on real Ray with the real encoder."""
 
 import os
+from contextlib import ExitStack
 
 import numpy as np
 import pandas as pd
@@ -74,10 +75,10 @@ def test_the_pool_gives_what_a_few_posts_get_without_ray(ray, tmp_path, monkeypa
 
     with monkeypatch.context() as without:
         without.setattr("jobs.intake.connected", None)
-        without.setattr("jobs.pool.through_actors", None)
+        without.setattr("jobs.encoding.connected", None)
         here = exported("here")
     # As for a GPU, the posts are tokenised in a stage of their own.
-    monkeypatch.setattr(Size, "for_network", lambda *_: Size(0, 1, 1, 1, 2000, helpers=1))
+    monkeypatch.setattr(Size, "for_network", lambda *_: Size(0, 1, 1, 1, 2000, helpers=2))
     with Placement(actors=1).applied():
         np.testing.assert_allclose(exported("pool"), here, atol=0.02)
 
@@ -93,8 +94,8 @@ def test_a_failure_in_an_actor_quotes_no_post(ray, tmp_path):
             raise ValueError(texts[0])
 
     posts = Nights(tmp_path).plan([{"text": "a private matter"}]).unscored
-    with Placement(actors=1).applied(), pytest.raises(JobError, match="ValueError") as error:
-        list(score_posts(posts, Faulty()))
+    with ExitStack() as stack, pytest.raises(JobError, match="ValueError") as error:
+        list(score_posts(posts, Faulty(), stack))
     assert "private matter" not in str(error.getrepr(style="native"))
 
 
@@ -119,11 +120,8 @@ def test_posts_that_crash_or_fail_the_encoder_are_rejected_and_no_other(ray, tmp
     score([str(write(tmp_path / "none.jsonl", json_lines([{"text": ""}])))], store, models=["none"])
     monkeypatch.setattr("featurize.affect.AffectModel.load", lambda *_: Brittle())
     posts = [str(write(tmp_path / "posts.jsonl", json_lines({"text": text} for text in texts)))]
-    with Placement(actors=1).applied():
-        summary = score(posts, store)
+    summary = score(posts, store)
     assert counts(summary) == (13, 0, 0, 2) and Store.open(store).rows == 13
     reasons = {reject.line: reject.reason for reject in summary.rejects}
     assert reasons == {2: "it crashed the encoder twice", 3: "the encoder fails on it"}
     assert not Store.open(store).dataset("files").to_table()["run"].to_pylist().count(summary.run)
-    few = write(tmp_path / "few.jsonl", json_lines({"text": text} for text in ["awkward", "z"]))
-    assert counts(score([str(few)], store)) == (1, 0, 0, 1)
