@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
+import pandas as pd
 import typer
 
+from bench.baseline import baseline
 from bench.common import table
 from jobs.cluster import connected
 from jobs.evaluate import evaluate
@@ -43,6 +45,11 @@ def agreement(data: Path) -> str:
 
 def authors(data: Path, cache: Path, recipes: list[str]) -> Iterator[list[str]]:
     labels = LabelOptions([str(data / "cssrs/author_labels.csv")], store=str(cache / "authors"))
+    texts = (
+        pd.read_parquet(data / "cssrs/author_posts.parquet").groupby("author").text.agg(" ".join)
+    )
+    rows = pd.read_csv(data / "cssrs/author_labels.csv").join(texts, on="author")
+    yield ["Baseline", f"{baseline(rows):.3f}", "", "", "", ""]
     for recipe in recipes:
         with tempfile.TemporaryDirectory() as out:
             posts, start = [str(data / "cssrs/author_posts.parquet")], time.perf_counter()

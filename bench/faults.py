@@ -43,7 +43,7 @@ class Trial:
     def start(self) -> psutil.Popen:
         command = [HARKEN, "score", self.folder / "exports", "--store", self.store, "--json"]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return psutil.Popen([*command, "--commit-seconds", "1"], **pipes)
+        return psutil.Popen([*command, "--commit-seconds", "1", "--actors", "2"], **pipes)
 
     def wait(self, run: psutil.Popen) -> int:
         """How many posts it says it scored."""

@@ -5,7 +5,6 @@ of MiniLM computes the features: they have the real shape, which is all that a r
 depends on. The real encoder is timed on a sample of the same posts.
 """
 
-import shutil
 import tempfile
 import time
 from collections.abc import Iterator
@@ -14,16 +13,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import typer
-from transformers import BertModel
 
 from bench.common import HARKEN, peak_memory, table
-from featurize.checkpoints import locate
+from bench.stand_in import stand_in
 from jobs.affect_choice import AffectChoice
 from jobs.round_journal import JOURNAL
-from models.affect import Learner
 from models.saved import AUDIT
 
-_MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 _LABELS, _TIMED = 300, 5000
 # The pool's size, and the pseudo-labels of its one round.
 _RUNS = [(100_000, 500), (1_000_000, 500), (300_000, 100_000)]
@@ -37,25 +33,14 @@ def recombined(data: Path, size: int) -> pd.DataFrame:
     return pd.DataFrame({"id": range(size), "text": distinct.to_numpy()})
 
 
-def cut_affect(folder: Path) -> Path:
-    whole = locate(_MINILM).folder
-    BertModel.from_pretrained(
-        whole, num_hidden_layers=1, intermediate_size=16, ignore_mismatched_sizes=True
-    ).save_pretrained(folder / "cut")
-    shutil.copy(whole / "vocab.txt", folder / "cut")
-    (folder / "adapter").write_bytes(Learner(locate(str(folder / "cut")), 1, 1).adapter())
-    (folder / "affect.toml").write_text('[embedding]\nmodel = "cut"\nadapter = "adapter"\n')
-    return folder / "affect.toml"
-
-
 def rows(data: Path, folder: Path, affect: str | None) -> Iterator[list[str]]:
     posts, store = recombined(data, max(size for size, _ in _RUNS)), folder / "store"
-    yield from featurize(posts, store, affect or str(cut_affect(folder)))
+    yield from featurize(posts, store, affect or str(stand_in(folder)))
     yield from rounds(data, posts, store)
 
 
 def featurize(posts: pd.DataFrame, store: Path, affect: str) -> Iterator[list[str]]:
-    model, start = AffectChoice.of(None, None).model, time.perf_counter()
+    model, start = AffectChoice.of(None, None).model.to("cpu"), time.perf_counter()
     model(list(posts["text"][:_TIMED]))
     seconds = (time.perf_counter() - start) * len(posts) / _TIMED
     yield [f"The default encoder, scaled up from {_TIMED:,} posts", f"{seconds:,.0f} s", "", ""]

@@ -2,7 +2,6 @@
 
 import io
 import random
-import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -12,7 +11,7 @@ import orjson
 import typer
 import zstandard
 
-from bench.common import best_times, peak_memory, table
+from bench.common import HARKEN, best_times, peak_memory, table
 from corpus.reading.inputs import expand
 from corpus.reading.reader import Reader
 
@@ -51,8 +50,7 @@ def measure(data: Path, folder: Path, rows: int) -> Iterator[list[str]]:
         write_dump(data / f"formats/reddit_{kind}.zst", small, count)
         large.write_bytes(small.read_bytes() * 10)
         theirs, own = best_times([partial(bare, small), partial(ours, small)], 5)
-        harken = Path(sys.executable).with_name("harken")
-        peaks = [peak_memory([harken, "inspect", "--all", path])[1] for path in (small, large)]
+        peaks = [peak_memory([HARKEN, "inspect", "--all", path])[1] for path in (small, large)]
         rates = [f"{count / seconds:,.0f}" for seconds in (own, theirs)]
         yield [f"{count:,} {kind}", *rates, f"{theirs / own:.2f}", *(f"{p:,.0f}" for p in peaks)]
 

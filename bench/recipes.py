@@ -1,4 +1,4 @@
-"""Every recipe on every set that fits it, through `train` and `evaluate`."""
+"""The recipes for posts that have no transformer, through `train` and `evaluate`."""
 
 import tempfile
 from collections.abc import Iterator
@@ -8,12 +8,8 @@ from typing import Annotated
 
 import pandas as pd
 import typer
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score
-from sklearn.model_selection import PredefinedSplit, cross_val_predict
-from sklearn.pipeline import make_pipeline
 
+from bench.baseline import baseline
 from bench.common import table
 from corpus.reading.inputs import expand
 from corpus.reading.reader import Reader
@@ -53,18 +49,7 @@ class Set:
     fit: FitOptions | None = None
 
     def baseline(self) -> float:
-        """Plain scikit-learn: no calibration, and the likeliest class is called."""
-        model = make_pipeline(
-            TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True),
-            LogisticRegression(class_weight="balanced", max_iter=1000),
-        )
-        rows = self.training.frame()
-        if self.test is None:
-            called = cross_val_predict(model, rows.text, rows.label, cv=PredefinedSplit(rows.fold))
-            return f1_score(rows.label, called, average="macro")
-        test = self.test.frame()
-        called = model.fit(rows.text, rows.label).predict(test.text)
-        return f1_score(test.label, called, average="macro")
+        return baseline(self.training.frame(), self.test and self.test.frame())
 
     def measure(self, recipe: str, cache: Path) -> str:
         with tempfile.TemporaryDirectory() as out:

@@ -5,9 +5,9 @@ from pathlib import Path
 import pyarrow as pa
 
 from corpus.errors import UsageError
-from corpus.reading.labels import TEXT_MARK
+from corpus.reading.labels import joined_by_id
 from corpus.schema import DIGEST, KEY_SQL, POST
-from corpus.store.database import Database, database
+from corpus.store.database import Database, count_of, database, with_places
 from corpus.threads import link_replies
 from corpus.units import UNIT, Level, read_units
 
@@ -26,7 +26,7 @@ def gather(arrived: Path, labels: pa.Table, level: Level) -> tuple[pa.Table, lis
     with database() as db:
         db.read_parquet(str(arrived)).create_view("staged")
         labels = labels.filter(labels["label"].is_valid())
-        db.register("given", labels.append_column("place", pa.arange(0, labels.num_rows)))
+        db.register("given", with_places(labels))
         notes = _latest_versions(db)
         notes += _by_author(db) if level == "author" else _by_post(db)
         db.execute(f"""
@@ -114,10 +114,11 @@ def _link_replies(db: Database) -> list[str]:
     db.execute(
         f"CREATE TABLE shared AS SELECT {KEY_SQL} FROM places GROUP BY ALL HAVING count(*) > 1"
     )
-    dropped = db.execute(f"""
+    deletion = f"""
         DELETE FROM links WHERE ({KEY_SQL}) IN (SELECT ({KEY_SQL}) FROM shared)
             OR (source, reply_kind, reply_id) IN (SELECT ({KEY_SQL}) FROM shared)
-    """).fetchall()[0][0]
+    """
+    dropped = count_of(db, deletion)
     return ["some replies were left out, since several posts share their ids"] if dropped else []
 
 
@@ -125,10 +126,7 @@ def _by_post(db: Database) -> list[str]:
     db.execute(f"""
         CREATE TABLE matches AS
         SELECT arrival, place, given.id, given.label, given.extra
-        FROM versions JOIN given ON versions.id = given.id
-        WHERE versions.source = coalesce(given.source, versions.source)
-            AND versions.kind = coalesce(given.kind, versions.kind)
-            AND coalesce(given.text_mark, {TEXT_MARK}) = {TEXT_MARK}
+        FROM {joined_by_id("versions", "given")}
     """)
     if shared := _count(db, "(SELECT place FROM matches GROUP BY place HAVING count(*) > 1)"):
         raise UsageError(
@@ -189,5 +187,4 @@ def _first_known(first: str, second: str) -> str:
 
 
 def _count(db: Database, rows: str) -> int:
-    count: int = db.execute(f"SELECT count(*) FROM {rows}").fetchall()[0][0]
-    return count
+    return count_of(db, f"SELECT count(*) FROM {rows}")

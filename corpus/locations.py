@@ -27,6 +27,13 @@ def absolute(location: str) -> str:
     return str(Path(location.removeprefix("file://")).expanduser().absolute())
 
 
+def local_folder(out: str) -> Path:
+    """For a job that cannot write to object storage."""
+    if is_remote(out):
+        raise UsageError(f"Give --out a folder on this machine. {out} is none.")
+    return Path(absolute(out))
+
+
 def filesystem(folder: str) -> fs.FileSystem:
     """The files under `folder`. URLs go through deltalake, so one set of credentials serves all."""
     if not is_remote(folder):

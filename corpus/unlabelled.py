@@ -1,14 +1,15 @@
 """Which posts of an unlabelled pool may be learned from. It works out of core."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
 
 from corpus.schema import DIGEST, KEY_SQL, POST
-from corpus.store.database import Database, database
+from corpus.store.database import Database, count_of, database, with_places
 from corpus.store.spool import Spool
 from corpus.store.store import Store
 from corpus.store.tombstones import attach_tombstones
@@ -40,10 +41,7 @@ def write_eligible(
     What one of the `stores` has forgotten is left out too.
     It gives their count, how many were left out for each reason, and a fingerprint of them.
     """
-    with database() as db:
-        db.read_parquet(str(pool)).create_view("staged")
-        db.read_parquet(str(excluded)).create_view("excluded")
-        db.register("labelled", labelled.select(POST.names))
+    with _opened(pool, excluded, labelled) as db:
         db.execute(f"""
             CREATE TABLE wanted AS
             SELECT {KEY_SQL}, author, created_at, arrival, {_NUMBER} AS number FROM staged;
@@ -81,10 +79,7 @@ def sample_timelines(
 ) -> pa.Table:
     """Up to `most` posts in order, of timelines whose authors are not labelled or excluded."""
     unit = UNIT["timeline"]
-    with database() as db:
-        db.read_parquet(str(pool)).create_view("staged")
-        db.read_parquet(str(excluded)).create_view("excluded")
-        db.register("labelled", labelled.select(POST.names))
+    with _opened(pool, excluded, labelled) as db:
         db.execute(f"""
             CREATE TABLE wanted AS
             SELECT {KEY_SQL}, author, timeline, created_at, position, arrival FROM staged
@@ -113,7 +108,7 @@ def posts_numbered(eligible: Path, numbers: pa.Table, columns: str) -> pa.Table:
     """`numbers`, in its own order, with these columns of the posts that it names."""
     with database() as db:
         db.read_parquet(str(eligible)).create_view("eligible")
-        db.register("numbers", numbers.append_column("place", pa.arange(0, numbers.num_rows)))
+        db.register("numbers", with_places(numbers))
         query = f"""
             SELECT {columns}, numbers.* EXCLUDE (number, place)
             FROM eligible JOIN numbers USING (number) ORDER BY place
@@ -121,13 +116,21 @@ def posts_numbered(eligible: Path, numbers: pa.Table, columns: str) -> pa.Table:
         return db.sql(query).to_arrow_table()
 
 
+@contextmanager
+def _opened(pool: Path, excluded: Path, labelled: pa.Table) -> Iterator[Database]:
+    with database() as db:
+        db.read_parquet(str(pool)).create_view("staged")
+        db.read_parquet(str(excluded)).create_view("excluded")
+        db.register("labelled", labelled.select(POST.names))
+        yield db
+
+
 def _later(same: str, order: str) -> str:
     return f"arrival NOT IN (SELECT arg_max(arrival, {order}) FROM wanted GROUP BY {same})"
 
 
 def _drop(db: Database, condition: str) -> int:
-    count: int = db.execute(f"DELETE FROM wanted WHERE {condition}").fetchall()[0][0]
-    return count
+    return count_of(db, f"DELETE FROM wanted WHERE {condition}")
 
 
 def _write(db: Database, out: Path, with_replies: bool) -> None:

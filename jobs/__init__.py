@@ -1,1 +1,1 @@
-"""One module per verb, and the command line. The only package that imports Ray."""
+"""The verbs, what they share, and the command line. The only package that imports Ray."""

@@ -11,7 +11,7 @@ from corpus.errors import UsageError
 from corpus.locations import read_file
 from corpus.reading.labels import TEXT_MARK, read_labels
 from corpus.reading.options import ReadOptions
-from corpus.schema import full_text
+from corpus.schema import texts_of
 from corpus.unlabelled import posts_numbered
 from featurize.examples import Rows
 from jobs.pages import render
@@ -82,7 +82,7 @@ def write_to_label(
     numbers, worth = candidates(pool, model, y, count)
     columns = f"source, kind, id, {TEXT_MARK} AS text_mark, NULL::VARCHAR AS label, title, text"
     posts = posts_numbered(eligible, pa.table({"number": numbers, "worth": worth}), columns)
-    texts = list(map(full_text, posts["title"].to_pylist(), posts["text"].to_pylist()))
+    texts = texts_of(posts)
     chosen = posts.take(varied(texts, posts["worth"].to_numpy(), count))
     write_table(_unfilled(folder), chosen.drop_columns("worth"))
 

@@ -12,7 +12,7 @@ from corpus.errors import JobError
 from corpus.reading.batch import READ, Batch
 from corpus.schema import FEATURES, KEY_SQL, POST
 from corpus.scratch import scratch
-from corpus.store.database import Database, database
+from corpus.store.database import Database, database, with_places
 from corpus.store.plan import stage
 from corpus.store.store import Store
 from jobs import intake
@@ -120,6 +120,6 @@ def with_features(
     """For posts in memory: the same with their features, and how many texts were encoded."""
     with scratch() as folder:
         cache, path = Cache(choice, stores, keep, str(folder / "spare")), folder / "posts.parquet"
-        pq.write_table(posts.append_column("place", pa.arange(0, posts.num_rows)), path)
+        pq.write_table(with_places(posts), path)
         encoded = cache.fill(path, ray)
         return pa.concat_tables(cache.joined(path)).sort_by("place").drop_columns("place"), encoded

@@ -62,7 +62,7 @@ class Timelines:
     ) -> tuple[dict[str, Learned], int]:
         """What each forecaster learned, and how many texts were encoded for that."""
         from jobs import torch_training
-        from models.recurrent import weights_of
+        from models.weights import weights_of
 
         posts, encoded = with_features(self.posts, self.stores, keep, affect, ray)
         learned: dict[str, Learned] = {}

@@ -1,7 +1,7 @@
 """`harken forget`: erase authors, posts, or all that is older than some age, for good."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from corpus.errors import UsageError
 from corpus.store import tombstones
-from corpus.store.database import Database, database
+from corpus.store.database import Database, count_of, database
 from corpus.store.erasure import as_words, erase
 from corpus.store.store import Store
 
@@ -109,11 +109,13 @@ class _Request:
             FROM (SELECT unnest($names) AS author, $source AS source)
         """
         values = {"salt": tombstones.salt(self.store), "names": [*names], "source": source}
-        found = self._count(
-            f"INSERT INTO wanted FROM known WHERE sha256($salt || {hashed}) IN ({asked})", values
+        found = count_of(
+            self.db,
+            f"INSERT INTO wanted FROM known WHERE sha256($salt || {hashed}) IN ({asked})",
+            values,
         )
         again = f"SELECT count(*) FROM tombstones WHERE mark IN ({asked})"
-        if not (found or self._count(again, values) or self._was_asked(given)):
+        if not (found or count_of(self.db, again, values) or self._was_asked(given)):
             raise _unknown("--author", place, "no post by that author")
         self.db.execute(f"INSERT INTO marks {asked}", values)
         self._remember(given)
@@ -160,7 +162,7 @@ class _Request:
 
     def _was_asked(self, given: str) -> bool:
         query = "SELECT count(*) FROM tombstones WHERE mark = sha256($asked)"
-        return bool(self._count(query, {"asked": self._asked(given)}))
+        return bool(count_of(self.db, query, {"asked": self._asked(given)}))
 
     def _asked(self, given: str) -> str:
         return f"{tombstones.salt(self.store)}asked\0{given}"
@@ -171,10 +173,6 @@ class _Request:
             return None
         known = self.db.sql("SELECT DISTINCT source, author FROM known WHERE author IS NOT NULL")
         return next((own for own in known.fetchall() if self.store.pseudonym(*own) == given), None)
-
-    def _count(self, query: str, values: Mapping[str, object]) -> int:
-        count: int = self.db.execute(query, values).fetchall()[0][0]
-        return count
 
 
 def _unknown(flag: str, place: int, what: str) -> UsageError:
@@ -192,5 +190,4 @@ def _mentions(store: Store, names: list[str]) -> int:
         store.attach(db)
         words = "concat_ws(' ', title, text, link, community)"
         query = f"SELECT count(*) FROM current WHERE regexp_matches({words}, ?)"
-        count: int = db.execute(query, [pattern]).fetchall()[0][0]
-    return count
+        return count_of(db, query, [pattern])

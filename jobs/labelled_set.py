@@ -1,4 +1,4 @@
-"""Read labelled examples for `train`, `tune`, `evaluate` and `compare`."""
+"""Read labelled examples, for every verb that takes them."""
 
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack

@@ -19,7 +19,7 @@ from jobs.block_file import BlockFile
 from jobs.cluster import connected
 from jobs.model_choice import folder_of, load_model
 from jobs.slow_models import ROWS, WORTH_A_POOL, through_model
-from jobs.terminal import progress
+from jobs.terminal import counting
 
 if TYPE_CHECKING:
     from models.model import Model
@@ -36,7 +36,7 @@ def predict(store: Store, choice: Choice, ray: ExitStack, commit_seconds: float)
         model = load_model(folder_of(store, choice)).model
         results = _results(db, choice, model, count, ray)
         appender = Appender(store.table("predictions").extend, commit_seconds)
-        appender.drain(_shown(results, count))
+        appender.drain(counting("Labelling", results, count))
     return appender.rows
 
 
@@ -58,14 +58,6 @@ def _results(
     pickles = map(pickle.dumps, stale_units(db, choice, ROWS))
     blocks = BlockFile.written(ray.enter_context(scratch()) / "posts", pickles)
     return through_model(partial(work, model), blocks, model.pipeline)
-
-
-def _shown(results: Iterator[tuple[int, pa.Table]], count: int) -> Iterator[pa.Table]:
-    with progress("Labelling", "posts", count) as show:
-        done = 0
-        for posts, rows in results:
-            show(done := done + posts)
-            yield rows
 
 
 def _predictions(name: str, model: "Model", posts: pa.Table) -> tuple[int, pa.Table]:

@@ -2,10 +2,10 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 LISTED_REJECTS = 1000
 """In a summary's JSON."""
+_Result = TypeVar("_Result")
 _SHOWN = 10
 # File names and other users' words are printed as they are, never read as markup.
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -54,6 +55,15 @@ def progress(title: str, unit: str, total: int | None = None) -> Iterator[Callab
 
     with bar:
         yield update
+
+
+def counting(title: str, results: Iterable[tuple[int, _Result]], total: int) -> Iterator[_Result]:
+    """Show progress through results that each come with their number of posts."""
+    with progress(title, "posts", total) as show:
+        done = 0
+        for posts, result in results:
+            show(done := done + posts)
+            yield result
 
 
 def printable(text: str) -> str:

@@ -5,16 +5,15 @@ import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 
 import pyarrow.parquet as pq
 import torch
 
 from corpus.errors import UsageError
-from corpus.locations import is_remote
+from corpus.locations import local_folder
 from corpus.reading.inputs import expand
 from corpus.reading.options import ReadOptions
-from corpus.schema import POST, full_text
+from corpus.schema import POST, texts_of
 from corpus.unlabelled import write_eligible
 from featurize.backbone import Backbone, windows_of
 from featurize.checkpoints import locate
@@ -54,8 +53,8 @@ def train_backbone(
     workers: int = 1,
     checkpoints: str | None = None,
 ) -> Summary:
-    folder = Path(out)
-    if is_remote(out) or folder.is_file() or {p.name for p in folder.glob("*")} - {UNFINISHED}:
+    folder = local_folder(out)
+    if folder.is_file() or {p.name for p in folder.glob("*")} - {UNFINISHED}:
         raise UsageError(f"Give --out a new or empty folder on this machine. {out} is none.")
     checkpoint = locate(backbone)
     tokenizer = Backbone.load(checkpoint).tokenizer
@@ -96,4 +95,4 @@ def _read(
             raise UsageError(f"INPUT has {count} different posts. A backbone needs thousands.")
         posts = pq.read_table(eligible, columns=["number", "title", "text"]).sort_by("number")
         account = given.added_to(Account(0, 0, 0, 0, {}, [], []), pool_note(count, left_out))
-    return list(map(full_text, posts["title"].to_pylist(), posts["text"].to_pylist())), account
+    return texts_of(posts), account

@@ -18,7 +18,7 @@ from jobs.block_file import BlockFile
 from jobs.cached_features import Cache
 from jobs.pool_input import PoolInput, pool_note
 from jobs.study import Setup
-from jobs.terminal import progress
+from jobs.terminal import counting
 from models.recipe import all_views
 from models.unlabelled import Pool, PoolBlock
 
@@ -62,7 +62,8 @@ class Unlabelled:
             cache = Cache(setup.affect, self.given.stores, sources.options.store, spare)
             account = replace(account, encoded=account.encoded + cache.fill(self.eligible, ray))
             tables = cache.joined(self.eligible)
-        pickles = _shown(map_tasks(_extract, all_views(setup.recipes), tables), self.posts)
+        results = map_tasks(_extract, all_views(setup.recipes), tables)
+        pickles = counting("Extracting the pool", results, self.posts)
         blocks = BlockFile.written(self.eligible.with_name("blocks"), pickles)
         return replace(setup, labelled=replace(setup.labelled, account=account)), blocks
 
@@ -70,14 +71,6 @@ class Unlabelled:
         """With a study whose every fold self-trains."""
         setup, files = self.extracted(setup, str(self.eligible.with_name("spare")), ray)
         return replace(setup, study=replace(setup.study, pool=Pool(list(files))))
-
-
-def _shown(results: Iterator[tuple[int, bytes]], posts: int) -> Iterator[bytes]:
-    with progress("Extracting the pool", "posts", posts) as show:
-        done = 0
-        for count, block in results:
-            show(done := done + count)
-            yield block
 
 
 def _extract(views: Sequence[View], posts: pa.Table) -> tuple[int, bytes]:

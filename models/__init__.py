@@ -1,1 +1,1 @@
-"""From features to decisions: networks, their training and their metrics."""
+"""From features to decisions: recipes, estimators, calibration, metrics and the saved model."""

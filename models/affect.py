@@ -17,12 +17,13 @@ from featurize.affect import activate_groups
 from featurize.checkpoints import Checkpoint
 from featurize.cleaning import Cleaning
 from featurize.encoder import pad
+from featurize.examples import Rows
 from featurize.networks import ADAPTER_FORMAT, Branch, Embedder, layers_of
 from featurize.scores import GROUPS, MULTI_LABEL, SLICES
 from featurize.tokenizer import Tokenizer
 from models.affect_data import Labelled, rows_of
 from models.affect_metrics import best_thresholds, figures
-from models.loop import Fit, Rows, Schedule
+from models.loop import Fit, Schedule
 
 # The tweet emotion set is a fourteenth the size of the others.
 _TWEET_REPEATS = 3

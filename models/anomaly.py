@@ -78,7 +78,8 @@ class Anomaly(OfTimeline):
     def _errors(self, x: Matrix) -> Matrix:
         import torch
 
-        from models.recurrent import Forecaster, restored
+        from models.recurrent import Forecaster
+        from models.weights import restored
 
         network = restored(self.safetensors_, Forecaster, self.hidden)
         forecasts = [network(part) for part in torch.tensor(x[:, :-1]).split(2048)]
@@ -88,7 +89,7 @@ class Anomaly(OfTimeline):
 @lru_cache(maxsize=12)
 def _trained(block: Anomaly, rows: bytes) -> bytes:
     """Trials and rival recipes on the same fold share a forecaster."""
-    from models.recurrent import weights_of
+    from models.weights import weights_of
 
     fit = block.forecasting(np.frombuffer(rows, "f4").reshape(-1, block.posts + 1, len(NAMES)))
     fit.run(Context())

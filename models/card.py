@@ -7,6 +7,12 @@ from models.metrics import Figures
 from models.model import Model
 from models.wording import columns, figure_lines, over_folds
 
+# Not said of a model that is made to be published, and tells its own story in `about`.
+_PRIVATE = (
+    " Its files can show whether a given phrase, post or author was among those, so keep it as "
+    "private as the posts."
+)
+
 
 @dataclass(frozen=True)
 class Rival:
@@ -85,8 +91,7 @@ def card(model: Model, affect: Description | None, record: Record) -> str:
         recipe.description,
         "",
         "It supports a person's judgement, and diagnoses nobody. It knows only the community, the "
-        "time and the labelling that it learned from. Its files can show whether a given phrase, "
-        "post or author was among those, so keep it as private as the posts.",
+        "time and the labelling that it learned from." + ("" if record.about else _PRIVATE),
         "",
         *(f"    {name + ':':31}{value}" for name, value in facts.items()),
         "",

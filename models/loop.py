@@ -1,4 +1,4 @@
-"""The one training loop for torch networks: data-parallel, resumable, with early stopping."""
+"""The loop for networks that Ray Train fits: data-parallel, resumable, with early stopping."""
 
 import math
 import tempfile
@@ -17,9 +17,9 @@ from torch import Tensor, nn
 
 from corpus.errors import JobError
 from featurize.encoder import fastest_dtype
+from featurize.examples import Rows
 from models.context import Context
 
-Rows = NDArray[np.intp]
 _PRECISIONS = {torch.float32: "no", torch.bfloat16: "bf16", torch.float16: "fp16"}
 _STATE = "state.pt"
 _WARM_UP = 0.06

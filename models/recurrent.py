@@ -1,15 +1,9 @@
 """The two recurrent networks of Bayram and Benhiba (2022)."""
 
-from functools import lru_cache
-from typing import Any, TypeVar
-
 import torch
-from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from featurize.scores import NAMES
-
-_Network = TypeVar("_Network", bound=nn.Module)
 
 
 class Forecaster(nn.Module):
@@ -43,14 +37,3 @@ class Reader(nn.Module):
         with torch.autocast(posts.device.type, enabled=False):
             logits: Tensor = self.head(torch.cat(list(self.gru(packed)[1]), dim=1))
         return logits
-
-
-def weights_of(network: nn.Module) -> bytes:
-    return save({name: each.cpu().clone() for name, each in network.state_dict().items()})
-
-
-@lru_cache(maxsize=8)
-def restored(weights: bytes, kind: type[_Network], *sizes: Any) -> _Network:
-    network = kind(*sizes)
-    network.load_state_dict(load(weights))
-    return network.eval().requires_grad_(False)

@@ -83,7 +83,6 @@ class Validation:
     recipe: Recipe
     decision: Decision
     """This and the recipe's weights are fitted on all the parts, for the final model."""
-    probabilities: Matrix
     called: Rows
     figures: Figures
     by_fold: list[float]
@@ -105,7 +104,6 @@ class Validation:
         return cls(
             recipe,
             Decision.fit(logs, y, study.min_recall),
-            probabilities,
             called,
             Figures.of(study.levels, y, called, probabilities, groups, timelines),
             [macro_f1(y[own], called[own]) for own in parts],

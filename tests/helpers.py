@@ -5,19 +5,23 @@ import io
 import json
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
 import psutil
 
 from corpus.reading.batch import Tally
 from corpus.reading.inputs import expand
 from corpus.reading.options import ReadOptions
 from corpus.reading.reader import Reader
+from jobs.export import export
 
 ROOT = Path(__file__).parent.parent
+FORUM = str(ROOT / "examples/forum.csv")
 HARKEN = str(Path(sys.executable).with_name("harken"))
 
 
@@ -65,6 +69,12 @@ def read(*paths, **options):
         [reject for batch in batches for reject in batch.rejected],
         reader.remarks(),
     )
+
+
+def exported(store):
+    with tempfile.TemporaryDirectory() as folder:
+        export(str(store), out := f"{folder}/out.parquet")
+        return pd.read_parquet(out).set_index("id").sort_index()
 
 
 def harken(*arguments, **settings):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from corpus.reading.options import ReadOptions
-from corpus.schema import full_text
+from corpus.schema import texts_of
 from featurize.extracts import Extracts
 from jobs.label_options import FitOptions, LabelOptions
 from jobs.study import Setup
@@ -73,7 +73,7 @@ def setup(folder, posts, recipe="tfidf", labels=(), group_by=None, columns=None,
 
 def encoded(study, model):
     posts = study.examples.posts
-    texts = list(map(full_text, posts["title"].to_pylist(), posts["text"].to_pylist()))
+    texts = texts_of(posts)
     features = model(texts).to_arrow()
     names = [*posts.column_names, *features.column_names]
     posts = pa.table([*posts.columns, *features.columns], names=names)

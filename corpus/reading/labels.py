@@ -101,3 +101,13 @@ def _rows(chunk: Chunk, reading: Reading, options: ReadOptions, key: str) -> pa.
 
 def _refusal(reading: Reading, line: int, reason: str) -> UsageError:
     return UsageError(f"{Reject(reading.file.name, line, reason)}.")
+
+
+def joined_by_id(posts: str, labels: str) -> str:
+    """What follows FROM. A label fits any source, kind or wording that it does not name."""
+    return f"""
+        {posts} JOIN {labels} ON {posts}.id = {labels}.id
+        WHERE {posts}.source = coalesce({labels}.source, {posts}.source)
+            AND {posts}.kind = coalesce({labels}.kind, {posts}.kind)
+            AND coalesce({labels}.text_mark, {TEXT_MARK}) = {TEXT_MARK}
+    """

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import duckdb
+import pyarrow as pa
 
 from corpus.scratch import scratch
 
@@ -26,3 +27,14 @@ def database() -> Iterator[Database]:
     with scratch() as folder, duckdb.connect(folder / "work.duckdb", config=settings) as db:
         db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         yield db
+
+
+def count_of(db: Database, query: str, values: object = None) -> int:
+    """The one number that the query gives."""
+    count: int = db.execute(query, values).fetchall()[0][0]
+    return count
+
+
+def with_places(rows: pa.Table) -> pa.Table:
+    """Queries keep no order, so `place` numbers the rows."""
+    return rows.append_column("place", pa.arange(0, rows.num_rows))

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus.schema import KEY, KEY_SQL
-from corpus.store.database import database
+from corpus.store.database import database, with_places
 from corpus.store.predictions import attach_predictions, chosen
 from corpus.store.store import Store
 from corpus.store.table import StaleSnapshotError
@@ -43,9 +43,9 @@ def _posts(store: Store) -> None:
         )
 
         def marked(keys: pa.Table) -> pa.Array:
-            db.register("keys", keys.append_column("place", places := pa.arange(0, len(keys))))
+            db.register("keys", keys := with_places(keys))
             found = db.sql(f"SELECT place FROM keys SEMI JOIN doomed USING ({KEY_SQL})")
-            return pc.is_in(places, found.to_arrow_table()["place"])
+            return pc.is_in(keys["place"], found.to_arrow_table()["place"])
 
         store.table("posts").erase(KEY, marked)
 
@@ -61,12 +61,12 @@ def _predictions(store: Store) -> None:
             db.execute("INSERT INTO used SELECT ?, inputs FROM predicted", [choice.model])
 
         def marked(keys: pa.Table) -> pa.Array:
-            db.register("keys", keys.append_column("place", places := pa.arange(0, len(keys))))
+            db.register("keys", keys := with_places(keys))
             found = db.sql("""
                 SELECT place FROM keys
                 ANTI JOIN (FROM used SEMI JOIN keys USING (model, inputs)) USING (model, inputs)
             """)
-            return pc.is_in(places, found.to_arrow_table()["place"])
+            return pc.is_in(keys["place"], found.to_arrow_table()["place"])
 
         table.erase(["model", "inputs"], marked)
 

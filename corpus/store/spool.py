@@ -32,8 +32,8 @@ class Spool:
         if len(self._held) >= _ROWS or sum(map(len, self._held)) >= _ROWS:
             self._write()
 
-    def batches(self, rows: int = _ROWS) -> Iterator[pa.Table]:
-        return read_spool(self.path, rows)
+    def batches(self) -> Iterator[pa.Table]:
+        return read_spool(self.path, _ROWS)
 
     def parts(self, rows: int) -> list[list[int]]:
         """The file's row groups, in runs of about that many rows, or alone if they have more."""

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from corpus.errors import UsageError
 from jobs.cli.flags import with_flags
 from jobs.cli.read_options import ReadFlags
 from jobs.cli.shared import Inputs, Json, end, show
@@ -198,10 +197,9 @@ def train_affect(
     as_json: Json = False,
 ) -> None:
     """Train a one-pass affect model, for `score --affect`."""
+    from corpus.locations import local_folder
     from jobs.train_affect import Settings, train_affect
     from models.loop import Schedule
 
-    if "://" in out:
-        raise UsageError(f"Give --out a folder on this machine. {out} is none.")
     settings = Settings(backbone, layers, rank, Schedule(epochs, rate, batch_size, seed=seed))
-    show(train_affect(data, Path(out), settings, workers, checkpoints), as_json)
+    show(train_affect(data, local_folder(out), settings, workers, checkpoints), as_json)

@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from corpus.errors import UsageError
 from corpus.reading.filters import wanted_communities
-from corpus.reading.labels import TEXT_MARK
+from corpus.reading.labels import joined_by_id
 from corpus.schema import KEY_SQL
-from corpus.store.database import Database
+from corpus.store.database import Database, with_places
 from corpus.store.predictions import Choice, attach_predictions
 from corpus.store.store import Store
 from corpus.threads import link_replies
@@ -43,7 +43,7 @@ def gather(
     store.attach(db)
     attach_predictions(db, store, choice)
     link_replies(db)
-    db.register("marks", marks.append_column("place", pa.arange(0, marks.num_rows)))
+    db.register("marks", with_places(marks))
     db.execute(
         f"""
         CREATE TABLE facts AS
@@ -52,10 +52,7 @@ def gather(
             SELECT places.source, places.kind, places.id,
                 arg_max(label, place) FILTER (list_contains($levels, label)) AS corrected,
                 arg_max(handled, place) AS handled
-            FROM places JOIN marks ON places.id = marks.id
-            WHERE places.source = coalesce(marks.source, places.source)
-                AND places.kind = coalesce(marks.kind, places.kind)
-                AND coalesce(text_mark, {TEXT_MARK}) = {TEXT_MARK}
+            FROM {joined_by_id("places", "marks")}
             GROUP BY ALL
         )
         SELECT {KEY_SQL}, author, community, created_at, scored_at, risk,

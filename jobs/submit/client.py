@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 import ray
-import requests
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobDetails, JobSubmissionClient
 
@@ -74,7 +73,7 @@ def submit(address: str, arguments: list[str], paths: Sequence[str], detach: boo
 
 
 class _Client(JobSubmissionClient):
-    def _do_request(self, *args: Any, **kwargs: Any) -> requests.Response:
+    def _do_request(self, *args: Any, **kwargs: Any) -> Any:
         return super()._do_request(*args, **kwargs, timeout=_REQUEST_SECONDS)
 
 

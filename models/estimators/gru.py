@@ -42,7 +42,8 @@ class Gru(Estimator):
 
         from models.loop import Fit, Schedule
         from models.objectives import CrossEntropy
-        from models.recurrent import Reader, weights_of
+        from models.recurrent import Reader
+        from models.weights import weights_of
 
         torch.manual_seed(seed)
         self.sizes_ = np.array([sample.x[0].shape[1] - 1, sample.classes])
@@ -61,7 +62,8 @@ class Gru(Estimator):
         self.safetensors_ = weights_of(fit.network)
 
     def predict_log_proba(self, x: Matrix) -> Matrix:
-        from models.recurrent import Reader, restored
+        from models.recurrent import Reader
+        from models.weights import restored
 
         network = restored(self.safetensors_, Reader, *self._sizes)
         logits = ([network(*_padded([own]))[0].numpy() for own in _parted(each)] for each in x)

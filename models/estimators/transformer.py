@@ -72,7 +72,7 @@ class Transformer(Estimator):
         from models.classifier import Classifier, Head
         from models.loop import Fit, Schedule
         from models.objectives import Levels
-        from models.recurrent import weights_of
+        from models.weights import weights_of
 
         self.zip_: bytes
         backbone, (learned, checked) = Backbone.unpacked(self.zip_), sample.held_out(seed)
@@ -106,7 +106,7 @@ class Transformer(Estimator):
 
         from featurize.backbone import windows_of
         from models.classifier import Head
-        from models.recurrent import restored
+        from models.weights import restored
 
         encoder = _encoder(self.zip_)
         texts = windows_of(x, encoder.tokenizer, self.window)

@@ -10,22 +10,19 @@ import threading
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from corpus.store.store import Store
 from featurize.scores import NAMES
-from jobs.export import export
 from jobs.score import score
 from models.saved import Saved
 from tests import checkpoints
 from tests.cluster.nodes import cluster
 from tests.cluster.s3 import S3, WEED
-from tests.helpers import HARKEN, ROOT, harken, json_lines, until, write
+from tests.helpers import FORUM, HARKEN, exported, harken, json_lines, until, write
 from tests.labelled import forum, topics
 
 pytestmark = pytest.mark.skipif(not WEED, reason="It needs SeaweedFS: make s3")
-FORUM = ROOT / "examples/forum.csv"
 
 
 @pytest.fixture(scope="module")
@@ -52,11 +49,6 @@ def summary(run, status=0):
     return json.loads(run.stdout)
 
 
-def exported(store, folder):
-    export(store, out := str(folder / "out.parquet"))
-    return pd.read_parquet(out).set_index("id").sort_index()
-
-
 def test_a_pool_waits_for_a_gpu_outlives_its_node_and_scores_as_one_machine_does(
     ray, nodes, s3, tmp_path
 ):
@@ -79,7 +71,7 @@ def test_a_pool_waits_for_a_gpu_outlives_its_node_and_scores_as_one_machine_does
     assert f"on node {second[:8]}, with 0.5 of a GPU that its torch cannot use" in err
 
     score([posts], alone := str(tmp_path / "store"))
-    theirs, ours = exported(store, tmp_path), exported(alone, tmp_path)
+    theirs, ours = exported(store), exported(alone)
     assert list(theirs.index) == list(ours.index)
     np.testing.assert_allclose(theirs[[*NAMES, "risk"]], ours[[*NAMES, "risk"]], atol=0.02)
     again = summary(nodes.submit("score", *arguments, "--max-rejected", 1))

@@ -6,9 +6,7 @@ import sys
 
 import pytest
 
-from tests.helpers import ROOT, harken, write
-
-FORUM = str(ROOT / "examples/forum.csv")
+from tests.helpers import FORUM, harken, write
 
 
 @pytest.mark.parametrize(

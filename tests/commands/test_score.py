@@ -17,10 +17,8 @@ from jobs.export import export
 from jobs.placement import Placement
 from jobs.score import score
 from jobs.status import status
-from tests.helpers import ROOT, json_lines, write
+from tests.helpers import FORUM, exported, json_lines, write
 from tests.store.nights import Nights
-
-FORUM = ROOT / "examples/forum.csv"
 
 
 def counts(summary):
@@ -30,8 +28,8 @@ def counts(summary):
 
 def test_night_after_night(ray, model, tmp_path):
     store = str(tmp_path / "store")
-    assert counts(score([str(FORUM)], store)) == (32, 0, 1, 0)
-    assert counts(score([str(FORUM)], store)) == (0, 32, 1, 0)
+    assert counts(score([FORUM], store)) == (32, 0, 1, 0)
+    assert counts(score([FORUM], store)) == (0, 32, 1, 0)
     rows = [
         {"id": 102, "text": "I have changed my mind, and I am furious."},
         {"id": 103, "text": "A baker! You will be very popular here.", "votes": 3},
@@ -39,7 +37,7 @@ def test_night_after_night(ray, model, tmp_path):
         {"id": 900, "text": "A new post."},
     ]
     tonight = write(tmp_path / "tonight.jsonl", json_lines(rows) + "{broken\n")
-    summary = score([str(tonight), str(FORUM)], store)
+    summary = score([str(tonight), FORUM], store)
     assert (counts(summary), summary.updated) == ((2, 33, 1, 2), 1)
     state = status(store, with_rejects=True)
     assert (state.posts, state.runs, state.last_run.run) == (33, 3, summary.run)
@@ -61,26 +59,25 @@ def test_a_run_that_is_overtaken_plans_again_and_doubles_nothing(ray, tmp_path, 
         append(self, rows)
 
     monkeypatch.setattr(Store, "append", overtaken)
-    assert counts(score([str(FORUM)], store)) == (0, 32, 1, 0)
+    assert counts(score([FORUM], store)) == (0, 32, 1, 0)
     assert Store.open(store).rows == 32
 
 
 def test_the_pool_gives_what_a_few_posts_get_without_ray(ray, tmp_path, monkeypatch):
     from jobs.pool_size import Size
 
-    def exported(name):
-        score([str(FORUM)], str(tmp_path / name))
-        export(str(tmp_path / name), str(tmp_path / f"{name}.parquet"))
-        return pd.read_parquet(tmp_path / f"{name}.parquet").set_index("id").sort_index()[[*NAMES]]
+    def scores(name):
+        score([FORUM], str(tmp_path / name))
+        return exported(tmp_path / name)[list(NAMES)]
 
     with monkeypatch.context() as without:
         without.setattr("jobs.intake.connected", None)
         without.setattr("jobs.encoding.connected", None)
-        here = exported("here")
+        here = scores("here")
     # As for a GPU, the posts are tokenised in a stage of their own.
     monkeypatch.setattr(Size, "for_network", lambda *_: Size(0, 1, 1, 1, 2000, helpers=2))
     with Placement(actors=1).applied():
-        np.testing.assert_allclose(exported("pool"), here, atol=0.02)
+        np.testing.assert_allclose(scores("pool"), here, atol=0.02)
 
 
 def test_a_failure_in_an_actor_quotes_no_post(ray, tmp_path):

@@ -13,14 +13,13 @@ from corpus.store.store import Store
 from jobs import predict, trials
 from jobs.compare import compare
 from jobs.evaluate import evaluate
-from jobs.export import export
 from jobs.label_options import FitOptions, LabelOptions
 from jobs.score import score
 from jobs.status import status
 from jobs.train import train
 from jobs.tune import tune
 from models.saved import Saved
-from tests.helpers import harken, write
+from tests.helpers import exported, harken, write
 from tests.labelled import encoded, fit_here, forum, saved, setup
 from tests.models.test_recipes import trained
 
@@ -34,11 +33,6 @@ def auto(ray, tmp_path_factory):
     assert (summary.recipe, summary.encoded, summary.examples) == ("auto", 90, 90)
     assert summary.macro_f1 > 0.9
     return folder
-
-
-def exported(store):
-    export(str(store), f"{store}.parquet")
-    return pd.read_parquet(f"{store}.parquet").set_index("id").sort_index()
 
 
 def test_the_same_seed_gives_the_same_bytes_from_cached_features(auto, tmp_path):

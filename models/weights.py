@@ -1,0 +1,20 @@
+"""A small network's weights, to and from the bytes that a saved model keeps."""
+
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from safetensors.torch import load, save
+from torch import nn
+
+_Network = TypeVar("_Network", bound=nn.Module)
+
+
+def weights_of(network: nn.Module) -> bytes:
+    return save({name: each.cpu().clone() for name, each in network.state_dict().items()})
+
+
+@lru_cache(maxsize=8)
+def restored(weights: bytes, kind: type[_Network], *sizes: Any) -> _Network:
+    network = kind(*sizes)
+    network.load_state_dict(load(weights))
+    return network.eval().requires_grad_(False)
