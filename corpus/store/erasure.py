@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus.schema import KEY, KEY_SQL
-from corpus.store.database import database, with_places
+from corpus.store.database import Database, database, with_places
 from corpus.store.predictions import attach_predictions, chosen
 from corpus.store.store import Store
 from corpus.store.table import StaleSnapshotError
@@ -42,11 +43,7 @@ def _posts(store: Store) -> None:
             f"CREATE TABLE doomed AS SELECT DISTINCT {KEY_SQL} FROM stored WHERE {forgotten}"
         )
 
-        def marked(keys: pa.Table) -> pa.Array:
-            db.register("keys", keys := with_places(keys))
-            found = db.sql(f"SELECT place FROM keys SEMI JOIN doomed USING ({KEY_SQL})")
-            return pc.is_in(keys["place"], found.to_arrow_table()["place"])
-
+        marked = partial(_marked, db, f"SEMI JOIN doomed USING ({KEY_SQL})")
         store.table("posts").erase(KEY, marked)
 
 
@@ -59,15 +56,8 @@ def _predictions(store: Store) -> None:
         for choice in chosen(store).values():
             attach_predictions(db, store, choice)
             db.execute("INSERT INTO used SELECT ?, inputs FROM predicted", [choice.model])
-
-        def marked(keys: pa.Table) -> pa.Array:
-            db.register("keys", keys := with_places(keys))
-            found = db.sql("""
-                SELECT place FROM keys
-                ANTI JOIN (FROM used SEMI JOIN keys USING (model, inputs)) USING (model, inputs)
-            """)
-            return pc.is_in(keys["place"], found.to_arrow_table()["place"])
-
+        unused = "ANTI JOIN (FROM used SEMI JOIN keys USING (model, inputs)) USING (model, inputs)"
+        marked = partial(_marked, db, unused)
         table.erase(["model", "inputs"], marked)
 
 
@@ -83,3 +73,10 @@ def _rejects(store: Store, names: list[str]) -> None:
 def as_words(names: list[str]) -> str:
     """A pattern that finds any of the names, in any case, but not inside a longer word."""
     return rf"(?i)(^|[^\pL\pN])({'|'.join(map(re.escape, names))})($|[^\pL\pN])"
+
+
+def _marked(db: Database, join: str, keys: pa.Table) -> pa.Array:
+    """Which of the keys the join keeps."""
+    db.register("keys", with_places(keys))
+    found = db.sql(f"SELECT place FROM keys {join}").to_arrow_table()["place"]
+    return pc.is_in(pa.arange(0, keys.num_rows), found)
