@@ -58,7 +58,13 @@ def job(data: Path, posts: int | None, model: Path | None, rounds: int) -> Itera
     whole = f"{own.posts:,} posts"
     for what, rate, against, theirs, target in (
         (whole, own.job, "The bare encoder", own.bare, 0.85),
-        (whole, own.job, "Three pipelines", own.pipelines, 40 if HAS_AMX else 15),
+        (
+            whole,
+            own.job,
+            f"Three pipelines, on {own.share_read:.0%} of the tokens",
+            own.pipelines,
+            40 if HAS_AMX else 15,
+        ),
         (f"{whole}, with `auto`", own.with_model, "No model", own.job, 0.9),
     ):
         yield [what, f"{rate:.2f}/s", against, f"{theirs:.2f}/s", f"{rate / theirs:.2f}", target]

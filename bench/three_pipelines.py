@@ -5,13 +5,17 @@ import time
 import numpy as np
 
 from featurize.checkpoints import locate
+from featurize.cleaning import Cleaning
 from featurize.scores import GROUPS
+from featurize.tokenizer import Tokenizer
 from jobs.cluster import connected
+
+_MODEL = "FacebookAI/roberta-base"
 
 
 def seconds_of_work(texts: list[str], cores: int) -> float:
     """With every actor busy and no time for starting. The pipelines stop at 512 tokens."""
-    folder = str(locate("FacebookAI/roberta-base").folder)
+    folder = str(locate(_MODEL).folder)
 
     class Predictor:
         def __init__(self) -> None:
@@ -37,3 +41,10 @@ def seconds_of_work(texts: list[str], cores: int) -> float:
         pool = ray.data.ActorPoolStrategy(size=cores)
         done = posts.map_batches(Predictor, compute=pool, num_cpus=1).take_all()
     return sum(row["seconds"] for row in done) / cores
+
+
+def share_read(texts: list[str]) -> float:
+    """Of the texts' tokens, by a pipeline that stops at 512."""
+    tokenizer = Tokenizer(locate(_MODEL), Cleaning(None, None, emoji_as_words=False))
+    lengths = np.array(list(map(len, tokenizer(texts))))
+    return lengths.clip(max=512).sum() / lengths.sum()

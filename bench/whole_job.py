@@ -15,7 +15,7 @@ import torch
 
 from bench import posts
 from bench.common import best_times, run_harken, timed
-from bench.three_pipelines import seconds_of_work
+from bench.three_pipelines import seconds_of_work, share_read
 from corpus.schema import texts_of
 from featurize.affect import AffectModel
 from jobs.affect_choice import AffectChoice
@@ -36,6 +36,8 @@ class Rates:
     with_model: float
     bare: float
     pipelines: float
+    share_read: float
+    """Not a rate: how much of the text the pipelines read."""
 
 
 def rates(data: Path, count: int | None, model: Path | None) -> Rates:
@@ -53,7 +55,7 @@ def rates(data: Path, count: int | None, model: Path | None) -> Rates:
             bare.append(_bare_seconds(data, texts))
     few = texts_of(posts.reddit(data, _PIPELINE_POSTS * CORES))
     ours = (len(texts) / each for each in (*seconds, sum(bare) / len(bare)))
-    return Rates(len(texts), *ours, len(few) / seconds_of_work(few, CORES))
+    return Rates(len(texts), *ours, len(few) / seconds_of_work(few, CORES), share_read(texts))
 
 
 def ten_posts(data: Path, rounds: int) -> list[float]:

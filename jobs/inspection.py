@@ -20,7 +20,7 @@ from jobs.terminal import LISTED_REJECTS, account_lines, progress, span
 SAMPLE_SECONDS = 4.0
 _LISTED = 20
 # Of the default affect model, from the runs in docs/benchmarks.md.
-_CHARACTERS_PER_CORE_SECOND = 7_900
+_CHARACTERS_PER_CORE_SECOND = 13_600
 _BYTES_PER_POST, _BYTES_PER_CHARACTER = 800, 2.4
 
 
