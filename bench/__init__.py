@@ -1,1 +1,1 @@
-"""Speed and accuracy, measured. docs/benchmarks.md says how to run each module."""
+"""Speed and accuracy, measured. docs/benchmarks.md says how to run each benchmark."""

@@ -1,4 +1,4 @@
-"""For `bench.speed`: the encoder beside its peers, on the same weights, the same windows and one core."""
+"""The encoder beside its peers, on the same weights, the same windows and one core."""
 
 import tempfile
 from collections.abc import Iterator
