@@ -1,11 +1,11 @@
 """The arithmetic that a model needs, and the rate at which a device can do it."""
 
-import time
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 
+from bench.common import best_times
 from featurize.fused import Dense
 
 
@@ -18,11 +18,9 @@ def operations(config: object, layers: int, lengths: Sequence[int]) -> float:
 
 def matrix_rate(device: torch.device, dtype: torch.dtype) -> float:
     """Operations a second in a large product: the best of torch's own kernel and the encoder's."""
-    side, best = 8192 if device.type == "cuda" else 2048, float("inf")
-    x, linear = torch.randn(side, side, device=device, dtype=dtype), torch.nn.Linear(side, side)
-    for product in (x.matmul, Dense.of(linear).to(device, dtype)):
-        for _ in range(8):
-            start = time.perf_counter()
-            product(x)[0, 0].item()
-            best = min(best, time.perf_counter() - start)
-    return 2 * side**3 / best
+    side = 8192 if device.type == "cuda" else 2048
+    x = torch.randn(side, side, device=device, dtype=dtype)
+    dense = Dense.of(torch.nn.Linear(side, side)).to(device, dtype)
+    # Reading a number waits for a GPU.
+    products = [lambda: (x @ x)[0, 0].item(), lambda: dense(x)[0, 0].item()]
+    return 2 * side**3 / min(best_times(products, 8))

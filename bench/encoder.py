@@ -102,6 +102,7 @@ def _windows(tokenizer: Tokenizer, texts: list[str]) -> list[str]:
     """Cleaned, so that all read the same, and distinct, so that none can skip one."""
     found = Splitter([tokenizer], 128)(texts)
     spans = zip(np.repeat(range(len(texts)), found.counts), found.spans, strict=True)
+    # Twice, since some posts are escaped twice, and the encoder will clean these once more.
     return list(dict.fromkeys(Cleaning()(Cleaning()(texts[i][a:b])) for i, (a, b, _) in spans))
 
 

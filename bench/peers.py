@@ -4,7 +4,7 @@ import copy
 import os
 import sys
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -30,15 +30,14 @@ def peers(checkpoint: Checkpoint, folder: Path) -> Iterator[tuple[str, Peer]]:
     tokenizer, embedder = AutoTokenizer.from_pretrained(checkpoint.folder), Embedder(checkpoint)
     example = tokenizer(["A first text.", "Another."], padding=True, return_tensors="pt")
     inputs = example.input_ids, example.attention_mask
-    in_order = partial(partial, _sorted_batches, tokenizer)
     yield PIPELINE, _pipeline(checkpoint)
     yield "sentence-transformers", _sentence_transformers(checkpoint, torch.float32)
     for name, run in _onnx_runtime(embedder.eval(), inputs, folder):
-        yield name, in_order(run)
-    yield "OpenVINO", in_order(_openvino(embedder, inputs, "f32"))
+        yield name, _in_order(tokenizer, run)
+    yield "OpenVINO", _in_order(tokenizer, _openvino(embedder, inputs, "f32"))
     if has_bf16:
         yield "sentence-transformers, bf16", _sentence_transformers(checkpoint, torch.bfloat16)
-        yield "OpenVINO, bf16", in_order(_openvino(embedder, inputs, "bf16"))
+        yield "OpenVINO, bf16", _in_order(tokenizer, _openvino(embedder, inputs, "bf16"))
 
 
 def _pipeline(checkpoint: Checkpoint) -> Peer:
@@ -91,12 +90,18 @@ def _openvino(embedder: Embedder, inputs: tuple, precision: str) -> Callable:
     return lambda ids, mask: compiled([ids, mask])[0]
 
 
-def _sorted_batches(tokenizer: Callable, run: Callable, texts: list[str], size: int) -> np.ndarray:
+def _in_order(tokenizer: Callable, run: Callable) -> Peer:
     """The two runtimes leave batching to their user. This one pads as little as it can."""
-    ids = tokenizer(texts)["input_ids"]
-    order = np.argsort([len(each) for each in ids])
-    rows = []
-    for start in range(0, len(ids), size):
-        own, mask = pad([ids[row] for row in order[start : start + size]], tokenizer.pad_token_id)
-        rows.append(run(own.numpy(), mask.long().numpy()))
-    return np.concatenate(rows)[order.argsort()]
+
+    def batched(texts: list[str], size: int) -> np.ndarray:
+        ids = tokenizer(texts)["input_ids"]
+        order = np.argsort([len(each) for each in ids])
+        rows = []
+        for start in range(0, len(ids), size):
+            own, mask = pad(
+                [ids[row] for row in order[start : start + size]], tokenizer.pad_token_id
+            )
+            rows.append(run(own.numpy(), mask.long().numpy()))
+        return np.concatenate(rows)[order.argsort()]
+
+    return batched

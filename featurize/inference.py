@@ -79,7 +79,7 @@ class Padded:
 
     def __call__(self, batch: Packed) -> Tensor:
         with torch.autocast(batch.ids.device.type, self.dtype, self.dtype != torch.float32):
-            rows: Tensor = self.module.eval()(*batch.padded(self.padding))
+            rows: Tensor = self.module(*batch.padded(self.padding))
         return rows.float()
 
 

@@ -129,7 +129,7 @@ def _fused(layers: nn.ModuleList) -> list[Layer]:
 
 
 def _padded(network: Embedder | Classifier) -> Padded:
-    return Padded(network, network.model.config.pad_token_id or 0)
+    return Padded(network.eval(), network.model.config.pad_token_id or 0)
 
 
 def _head(model: Any) -> nn.Module:
