@@ -50,7 +50,7 @@ _PRIVATE = {
     "RAY_AUTH_TOKEN": secrets.token_hex(32),
 }
 streams = WeakSet[Generator[Any, None, None]]()
-"""Those that a failed job leaves open need Ray to close, so they are closed before it stops."""
+"""The results of pools."""
 
 
 def is_embedded() -> bool:
@@ -62,7 +62,8 @@ def is_embedded() -> bool:
 def connected() -> Iterator[None]:
     """Ray, until the outermost of these blocks ends."""
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
-        yield
+        with _closing_streams():
+            yield
         return
     os.environ.update(_SETTINGS | (_PRIVATE if is_embedded() else {}))
     on_terminate = signal.getsignal(signal.SIGTERM)
@@ -83,11 +84,22 @@ def connected() -> Iterator[None]:
             with contextlib.chdir(folder), _muted():
                 _start(str(folder / "ray")) if is_embedded() else _join()
             signal.signal(signal.SIGTERM, on_terminate)  # Ray's own handler prints a stack trace.
-            yield
+            with _closing_streams():
+                yield
         finally:
-            for stream in list(streams):
-                stream.close()
             ray.shutdown()
+
+
+@contextlib.contextmanager
+def _closing_streams() -> Iterator[None]:
+    """A job that fails leaves its pool open, with its cores, and only a running Ray can end it."""
+    earlier = streams.copy()
+    try:
+        yield
+    except BaseException:
+        for stream in streams - earlier:
+            stream.close()
+        raise
 
 
 @contextlib.contextmanager

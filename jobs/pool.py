@@ -3,15 +3,18 @@
 import os
 import pickle
 import uuid
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import cloudpickle
 import pyarrow as pa
 import ray
 import ray.data
+from ray.data._internal.execution.streaming_executor import StreamingExecutor
 from ray.data.exceptions import ExecutionTimeoutError
 
 from corpus.errors import JobError
@@ -77,6 +80,7 @@ def through_actors(
         num_cpus=int(not size.gpus),
         num_gpus=size.gpus,
     )
+    results._create_executor = partial(_Executor, results.context, results.get_dataset_id())
     places = set[_Place]()
     batches: Any = iter(
         results.iter_batches(batch_size=1, batch_format="pyarrow", prefetch_batches=0)
@@ -91,6 +95,12 @@ def through_actors(
             yield result
 
 
+class _Executor(StreamingExecutor):
+    def shutdown(self, force: bool, exception: Exception | None = None) -> None:
+        """Ray would not end a failed pool's actors, whose cores the error would then hold."""
+        super().shutdown(force or exception is not None, exception)
+
+
 @contextmanager
 def _explained() -> Iterator[None]:
     try:
@@ -100,6 +110,8 @@ def _explained() -> Iterator[None]:
 
 
 def _configure(context: ray.data.DataContext, size: Size) -> None:
+    # With fewer blocks than --actors, Ray advises a setting that no user of Harken can change.
+    warnings.filterwarnings("ignore", "The minimum number of concurrent actors")
     context.raise_original_map_exception = True
     # Ray would merge the blocks into ones of 128 MB, each for one actor alone.
     context.target_max_block_size, context.target_min_block_size = 1, 0

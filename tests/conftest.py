@@ -1,9 +1,11 @@
+import gc
 import os
 
 import pytest
 from hypothesis import settings
 
 from tests import checkpoints
+from tests.helpers import cores_are_free, until
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("seeded")
@@ -18,6 +20,21 @@ def ray():
 
     with connected():
         yield
+
+
+@pytest.fixture(autouse=True)
+def no_core_is_kept(request):
+    """A later job would wait for it. The collector is off, or it would hide that on most runs."""
+    if "ray" not in request.fixturenames:
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+        until(cores_are_free)
+    finally:
+        gc.enable()
+        gc.collect()
 
 
 @pytest.fixture(scope="session")

@@ -90,6 +90,11 @@ def until(condition, seconds=240):
     return found
 
 
+def cores_are_free():
+    ray = sys.modules["ray"]
+    return ray.available_resources().get("CPU") == ray.cluster_resources()["CPU"]
+
+
 def family(process):
     with suppress(psutil.Error):
         return [parent := psutil.Process(process.pid), *parent.children(recursive=True)]

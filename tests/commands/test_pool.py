@@ -1,10 +1,14 @@
 import os
+import time
 from functools import partial
 
 import pytest
 
+from corpus.errors import JobError
 from jobs.attempts import heedless
+from jobs.cluster import connected
 from jobs.placement import Placement
+from tests.helpers import cores_are_free, until
 
 GB = 2**30
 
@@ -71,3 +75,17 @@ def test_cpus_work_ahead_of_a_gpu_and_a_block_that_fails_there_goes_on_as_it_was
     helped = dict(block for block in blocks if isinstance(block, tuple))
     assert (len(blocks), set(helped)) == (4, {0.25, 0.5}) and {0, "fatal"} < set(blocks)
     assert len(set(actors)) == 1 and actors[0] not in helped.values()
+
+
+@pytest.mark.parametrize(("first", "kind"), [(0, JobError), (1, OSError)], ids=["actor", "driver"])
+def test_a_failed_job_gives_its_cores_back_while_its_error_is_still_held(ray, first, kind):
+    from jobs.pool import through_actors
+    from jobs.pool_size import Size
+
+    work = heedless(lambda block: 1 / block if block < 2 else time.sleep(600))
+    parts = [partial(range, first, 8)]
+    with pytest.raises(kind) as error, connected():
+        results = through_actors(lambda _: work, parts, Size(0, 2, 2, 1, 1))
+        next(results)
+        raise OSError
+    assert until(cores_are_free) and error.value.__traceback__

@@ -54,12 +54,15 @@ def test_a_run_that_is_overtaken_plans_again_and_doubles_nothing(ray, tmp_path, 
     store, append = str(tmp_path / "store"), Store.append
 
     def overtaken(self, rows):
-        monkeypatch.undo()
-        append(Store.open(store), rows)
+        if not (other := Store.open(store)).rows:
+            append(other, rows)
         append(self, rows)
 
     monkeypatch.setattr(Store, "append", overtaken)
-    assert counts(score([FORUM], store)) == (0, 32, 1, 0)
+    # The first pool has every core, and is still at work, when the second is needed.
+    with Placement(actors=2).applied():
+        summary = score([FORUM], store, commit_seconds=0)
+    assert summary.scored and summary.unchanged and summary.scored + summary.unchanged == 32
     assert Store.open(store).rows == 32
 
 
