@@ -35,7 +35,7 @@ starter: install
 
 # Most tests wait for processes to start, so two run side by side, each with a Ray of its own.
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --max-worker-restart 0
 
 lint: install
 	$(BIN)/ruff check .

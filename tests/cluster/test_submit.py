@@ -52,8 +52,9 @@ def summary(run, status=0):
 def test_a_pool_waits_for_a_gpu_outlives_its_node_and_scores_as_one_machine_does(
     ray, nodes, s3, tmp_path
 ):
+    # Long enough that even a fast machine has work left when the node goes.
     lines = json_lines(
-        post | {"text": f"{post['text']} {'It rained. ' * 8}"} for post in forum(600)
+        post | {"text": f"{post['text']} {'It rained. ' * 24}"} for post in forum(600)
     )
     store, posts = f"{s3.url}/store", s3.put("exports/1.jsonl", lines + "{broken\n")
     arguments = f"{s3.url}/exports", "--store", store, "--commit-seconds", 0, "--json"

@@ -77,13 +77,13 @@ def test_cpus_work_ahead_of_a_gpu_and_a_block_that_fails_there_goes_on_as_it_was
     assert len(set(actors)) == 1 and actors[0] not in helped.values()
 
 
-@pytest.mark.parametrize(("first", "kind"), [(0, JobError), (1, OSError)], ids=["actor", "driver"])
-def test_a_failed_job_gives_its_cores_back_while_its_error_is_still_held(ray, first, kind):
+@pytest.mark.parametrize(("block", "kind"), [(0, JobError), (1, OSError)], ids=["actor", "driver"])
+def test_a_failed_job_gives_its_cores_back_while_its_error_is_still_held(ray, block, kind):
     from jobs.pool import through_actors
     from jobs.pool_size import Size
 
-    work = heedless(lambda block: 1 / block if block < 2 else time.sleep(600))
-    parts = [partial(range, first, 8)]
+    work = heedless(lambda block: time.sleep(1 / block))
+    parts = [partial(list, [block] * 1000)]
     with pytest.raises(kind) as error, connected():
         results = through_actors(lambda _: work, parts, Size(0, 2, 2, 1, 1))
         next(results)

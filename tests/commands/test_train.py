@@ -1,7 +1,9 @@
 """`train`, `tune`, `evaluate`, `compare` and `score --model`, on real Ray."""
 
 import csv
+import gc
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -138,6 +140,7 @@ def test_tune_stops_weak_trials_and_resumes(ray, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(trials.Trials, "add", interrupted)
         tune(*arguments, total=14)
+    gc.collect()  # Ctrl-C ends the process. Here, only this frees the cores of Tune's trials.
     before = (tmp_path / "model/trials.csv").read_text()
     summary = tune(*arguments, total=14)
     assert (summary.trials, summary.resumed) == (14, 3) and summary.stopped_early
@@ -175,7 +178,8 @@ def test_the_command_line(tmp_path):
     write(tmp_path / "models.py", "raise SystemExit('the wrong module')")
     done = harken("train", posts.name, "--out", "m", "--recipe", "tfidf", "--json", cwd=tmp_path)
     assert (done.returncode, json.loads(done.stdout)["rejected"]) == (3, 1)
-    assert all(line.endswith(("second", "left")) for line in done.stderr.splitlines())
+    progress = r"[\w ]+: [\d,]+( of [\d,]+)? \w+(, [\d,.]+ a second)?(, [\d,]+ min left)?"
+    assert all(re.fullmatch(progress, line) for line in done.stderr.splitlines())
     done = harken("evaluate", posts.name, "--model", "m", "--json", cwd=tmp_path)
     assert json.loads(done.stdout)["per_class"]["red"]["support"] == 30
     names = {each["name"] for each in json.loads(harken("recipes", "--json").stdout)["recipes"]}
