@@ -61,10 +61,20 @@ def is_embedded() -> bool:
 @contextlib.contextmanager
 def connected() -> Iterator[None]:
     """Ray, until the outermost of these blocks ends."""
-    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
-        with _closing_streams():
+    is_running = "ray" in sys.modules and sys.modules["ray"].is_initialized()
+    with contextlib.nullcontext() if is_running else _connection():
+        earlier = streams.copy()
+        try:
             yield
-        return
+        except BaseException:
+            # A job that fails leaves its pool open, and only a running Ray can free its cores.
+            for stream in streams - earlier:
+                stream.close()
+            raise
+
+
+@contextlib.contextmanager
+def _connection() -> Iterator[None]:
     os.environ.update(_SETTINGS | (_PRIVATE if is_embedded() else {}))
     on_terminate = signal.getsignal(signal.SIGTERM)
     with _muted():
@@ -84,22 +94,9 @@ def connected() -> Iterator[None]:
             with contextlib.chdir(folder), _muted():
                 _start(str(folder / "ray")) if is_embedded() else _join()
             signal.signal(signal.SIGTERM, on_terminate)  # Ray's own handler prints a stack trace.
-            with _closing_streams():
-                yield
+            yield
         finally:
             ray.shutdown()
-
-
-@contextlib.contextmanager
-def _closing_streams() -> Iterator[None]:
-    """A job that fails leaves its pool open, with its cores, and only a running Ray can end it."""
-    earlier = streams.copy()
-    try:
-        yield
-    except BaseException:
-        for stream in streams - earlier:
-            stream.close()
-        raise
 
 
 @contextlib.contextmanager

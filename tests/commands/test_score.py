@@ -50,19 +50,25 @@ def test_night_after_night(ray, model, tmp_path):
     assert table.text["102"] == rows[0]["text"]
 
 
-def test_a_run_that_is_overtaken_plans_again_and_doubles_nothing(ray, tmp_path, monkeypatch):
-    store, append = str(tmp_path / "store"), Store.append
+@pytest.mark.parametrize("actors", [None, 2])
+def test_a_run_that_is_overtaken_plans_again_and_doubles_nothing(
+    ray, tmp_path, monkeypatch, actors
+):
+    """A pool has every core, and is still at work, when the second plan needs another."""
+    store, append, theirs = str(tmp_path / "store"), Store.append, []
 
     def overtaken(self, rows):
-        if not (other := Store.open(store)).rows:
-            append(other, rows)
+        if not theirs:
+            theirs.append(len(rows))
+            append(Store.open(store), rows)
         append(self, rows)
 
     monkeypatch.setattr(Store, "append", overtaken)
-    # The first pool has every core, and is still at work, when the second is needed.
-    with Placement(actors=2).applied():
+    with Placement(actors=actors).applied():
         summary = score([FORUM], store, commit_seconds=0)
-    assert summary.scored and summary.unchanged and summary.scored + summary.unchanged == 32
+    [first] = theirs
+    assert (0 < first < 32) if actors else (first == 32)
+    assert counts(summary) == (32 - first, first, 1, 0)
     assert Store.open(store).rows == 32
 
 
