@@ -1,5 +1,6 @@
 """One way to reach a folder, on this machine or in object storage."""
 
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -75,6 +76,18 @@ def read_file(folder: str, name: str) -> bytes | None:
     except OSError as error:
         raise UsageError(f"Cannot read {folder}/{name}: {error}") from None
     return content
+
+
+def sync(path: str | Path) -> None:
+    """Flush a local file or folder to disk, so that a power cut cannot lose it.
+
+    A new name is part of its folder, so flush the folder after the file.
+    """
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager
