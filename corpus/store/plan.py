@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from itertools import chain, groupby
 from operator import itemgetter
 from pathlib import Path
@@ -70,7 +71,8 @@ def make_plan(arrived: Spool, store: Store) -> Plan:
         db.execute(f"CREATE TEMP VIEW staged AS FROM everything WHERE NOT {is_forgotten}")
         by_file = f"SELECT file, count(*) FROM everything WHERE {is_forgotten} GROUP BY file"
         forgotten = dict(db.sql(by_file).fetchall())
-        _sort_out(db)
+        now = datetime.now(UTC)
+        _sort_out(db, now)
         fresh = f"""
             SELECT *, 1 AS revision, []::VARCHAR[] AS earlier
             FROM arrived ANTI JOIN known USING ({KEY_SQL}) ANTI JOIN contested USING ({KEY_SQL})
@@ -78,7 +80,7 @@ def make_plan(arrived: Spool, store: Store) -> Plan:
         for batch in db.sql(fresh).to_arrow_reader(_ROWS):
             unscored.extend(pa.table(batch))
         for stored, arrivals in _contested(db):
-            row = settle(stored, arrivals, lambda row, why: clashes.add(row | {"reason": why}))
+            row = settle(stored, arrivals, lambda row, why: clashes.add(row | {"reason": why}), now)
             if row and row["windows"]:
                 updated.add(row)
             elif row:
@@ -91,20 +93,23 @@ def make_plan(arrived: Spool, store: Store) -> Plan:
     return Plan(unscored, updated, clashes, forgotten, [note] if doubtful else [])
 
 
-def _sort_out(db: Database) -> None:
+def _sort_out(db: Database, now: datetime) -> None:
     """Nearly every row is plainly new or plainly unchanged. The keys of the rest are contested."""
     db.execute(f"""
         CREATE TEMP VIEW arrived AS
         SELECT *, {DIGEST} AS digest FROM staged;
 
-        CREATE TABLE keys AS SELECT {KEY_SQL}, count(*) AS arrivals FROM staged GROUP BY ALL;
+        CREATE TABLE keys AS
+        SELECT {KEY_SQL}, count(*) AS arrivals, max(edited_at) AS edited_at
+        FROM staged GROUP BY ALL;
 
         CREATE TABLE known AS
         SELECT {KEY_SQL}, digest, {", ".join(DETAILS)}, metadata
         FROM current SEMI JOIN keys USING ({KEY_SQL});
 
         CREATE TABLE contested AS
-        SELECT {KEY_SQL} FROM keys ANTI JOIN known USING ({KEY_SQL}) WHERE arrivals > 1
+        SELECT {KEY_SQL} FROM keys ANTI JOIN known USING ({KEY_SQL})
+        WHERE arrivals > 1 OR edited_at > '{now.isoformat()}'::TIMESTAMPTZ
         UNION
         SELECT {KEY_SQL} FROM arrived JOIN known USING ({KEY_SQL}) WHERE NOT ({_SAME});
     """)

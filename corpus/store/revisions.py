@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable
-from datetime import time, timedelta
+from datetime import datetime, time, timedelta
 from typing import Any
 
 from corpus.schema import FEATURES, KEY, POST
@@ -24,7 +24,7 @@ _REPEATED_ID = (
 
 
 def settle(
-    stored: Row | None, arrivals: Iterable[Row], reject: Callable[[Row, str], None]
+    stored: Row | None, arrivals: Iterable[Row], reject: Callable[[Row, str], None], now: datetime
 ) -> Row | None:
     """The row to append, if the post changed. It has no `windows` if its text needs scoring.
 
@@ -39,8 +39,10 @@ def settle(
             clash = clash or _REPEATED_ID
         if clash:
             reject(row, clash)
+        elif current:
+            current = _merged(_noting_false_times(current, row, now), row)
         else:
-            current = _merged(current, row) if current else row | {"earlier": []}
+            current = _noting_false_times(row | {"earlier": []}, row, now)
     if current is None or current == stored:
         return None
     return current | {"revision": stored["revision"] + 1 if stored else 1}
@@ -68,8 +70,30 @@ def _name(row: Row) -> str:
     return hashlib.md5(f"\1{row['author']}".encode(), usedforsecurity=False).hexdigest()
 
 
+def _noting_false_times(current: Row, row: Row, now: datetime) -> Row:
+    """Note in `earlier` each edit time that lies in the future.
+
+    Such a time says nothing about the order of edits, and still says nothing once it has passed.
+    """
+    times = (current["edited_at"], row["edited_at"])
+    marks = {_time_mark(each) for each in times if each and each > now}
+    return current | {"earlier": sorted(marks.union(current["earlier"]))}
+
+
+def _time_mark(edited_at: datetime) -> str:
+    return hashlib.md5(f"\2{edited_at.timestamp()}".encode(), usedforsecurity=False).hexdigest()
+
+
+def _edit_times(current: Row, row: Row) -> tuple[datetime | None, datetime | None]:
+    """Give the two rows' edit times, or neither if one of them is false."""
+    times = (current["edited_at"], row["edited_at"])
+    if any(each and _time_mark(each) in current["earlier"] for each in times):
+        return None, None
+    return times
+
+
 def _merged(current: Row, row: Row) -> Row:
-    known, edited = current["edited_at"], row["edited_at"]
+    known, edited = _edit_times(current, row)
     same_title = row["title"] == current["title"]
     # The removal of a body is no edit: what the author wrote counts, whichever is read first.
     if row["digest"] == current["digest"] or (same_title and row["text"] is None):
@@ -90,7 +114,7 @@ def _merged(current: Row, row: Row) -> Row:
     merged |= {name: row[name] for name in ("title", "text", "digest", "label", "file", "line")}
     return merged | {
         "earlier": earlier,
-        "by_id_alone": not (edited or row["author"] or row["created_at"]),
+        "by_id_alone": not (row["edited_at"] or row["author"] or row["created_at"]),
     }
 
 

@@ -10,7 +10,8 @@ HISTORY = pa.schema(
     [
         ("revision", pa.int32()),
         ("digest", pa.string()),
-        # Those of its earlier texts and author's names, which no old export may bring back.
+        # The digests of its earlier texts and author's names, which no old export may bring back,
+        # and of the edit times that lay in the future when they were read.
         ("earlier", pa.list_(pa.string())),
     ]
 )

@@ -1,4 +1,5 @@
 import tempfile
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,31 @@ def test_edit_times_decide_where_there_are_any(nights):
     assert nights.run([post("third", edited=6)]).scored == 1
     assert nights.run([post("second", edited=7)]).scored == 1
     assert nights["text"] == ["second"]
+
+
+def test_an_edit_time_in_the_future_bars_no_later_edit(nights):
+    false = post("fine", edited_at="2099-01-01")
+    nights.run([false])
+    assert nights.run([post("worse", edited=5)]).scored == 1
+    assert nights.run([false], [post("first", edited=3)]) == Night(0, 0, [])
+    assert nights.run([post("worst", edited_at="2098-01-01")]).scored == 1
+    assert nights.run([post("worse", edited=5)]) == Night(0, 0, [])
+    assert nights["text"] == ["worst"]
+
+
+def test_a_false_edit_time_stays_false_once_it_has_passed(nights, monkeypatch):
+    class NextWeek(datetime):
+        @classmethod
+        def now(cls, zone):
+            return datetime.now(zone) + timedelta(days=7)
+
+    now = datetime.now(UTC)
+    false = post("fine", edited_at=(now + timedelta(days=2)).isoformat())
+    nights.run([false])
+    monkeypatch.setattr("corpus.store.plan.datetime", NextWeek)
+    assert nights.run([post("worse", edited_at=(now + timedelta(days=1)).isoformat())]).scored == 1
+    assert nights.run([false]) == Night(0, 0, [])
+    assert nights["text"] == ["worse"]
 
 
 def test_new_details_need_no_scoring_and_empty_ones_erase_nothing(nights):
