@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from tests import checkpoints
 from tests.helpers import cores_are_free, until
+from tests.released import copy_released
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=40)
 settings.load_profile("seeded")
@@ -45,6 +46,12 @@ def model():
 
     description, adapter = read_description("default")
     return AffectModel.load(description.resolved(), adapter)
+
+
+@pytest.fixture
+def released(tmp_path):
+    """A copy of the store, models and labels file that Harken 0.1.0 made."""
+    return copy_released(tmp_path / "released")
 
 
 @pytest.fixture
