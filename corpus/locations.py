@@ -1,11 +1,13 @@
 """One way to reach a folder, on this machine or in object storage."""
 
 import os
+import re
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 from deltalake.exceptions import DeltaError
@@ -15,6 +17,8 @@ from pyarrow import fs
 from corpus.errors import UsageError
 
 _SCHEMES = ("s3", "s3a", "gs", "az", "abfs", "abfss")
+# deltalake decodes a local path once too often, and takes a backslash for a slash.
+_MISREAD_BY_DELTA = re.compile(r"%[0-9a-fA-F]{2}|\\")
 
 
 def is_remote(location: str) -> bool:
@@ -25,7 +29,25 @@ def absolute(location: str) -> str:
     """A URL as it is, and a path made absolute."""
     if is_remote(location):
         return location.rstrip("/")
-    return str(Path(location.removeprefix("file://")).expanduser().absolute())
+    if location.startswith("file://"):
+        location = unquote(location.removeprefix("file://"))
+    return str(Path(location).expanduser().absolute())
+
+
+def delta_address(location: str) -> tuple[str, dict[str, str] | None]:
+    """Give the URI and the storage options by which deltalake reaches the table at `location`."""
+    if is_remote(location):
+        return _escaped(location), None
+    path = os.path.realpath(location)
+    if _MISREAD_BY_DELTA.search(path):
+        # Its other driver for local files takes the folder as an option, which is not decoded.
+        return "opendal+fs:///", {"opendal.root": path}
+    return location, None
+
+
+def _escaped(url: str) -> str:
+    """Keep `#` and `?` as part of the path, where a URL parser would drop all that follows."""
+    return url.replace("#", "%23").replace("?", "%3F")
 
 
 def local_folder(out: str) -> Path:
@@ -41,8 +63,10 @@ def filesystem(folder: str) -> fs.FileSystem:
         return fs.SubTreeFileSystem(absolute(folder), fs.LocalFileSystem())
     if folder.partition("://")[0] not in _SCHEMES:
         raise UsageError(f"Cannot open {folder}. Use a path, or an s3://, gs:// or az:// URL.")
+    if "\\" in folder:
+        raise UsageError(f"Cannot open {folder}. Use a URL without a backslash.")
     try:
-        return fs.PyFileSystem(_ObjectStorage(folder))
+        return fs.PyFileSystem(_ObjectStorage(_escaped(folder)))
     except (OSError, DeltaError) as error:
         raise UsageError(f"Cannot open {folder}: {error}") from None
 
@@ -90,24 +114,53 @@ def sync(path: str | Path) -> None:
         os.close(descriptor)
 
 
+def replacing(location: str) -> AbstractContextManager[pa.NativeFile]:
+    """Open a file to write, which takes its name only once it is whole and durable.
+
+    If the block raises, what was at `location` before stays as it was.
+    """
+    return _uploading(location) if is_remote(location) else _renaming(location)
+
+
 @contextmanager
-def replacing(location: str) -> Iterator[pa.NativeFile]:
-    """A file to write, which takes its name only once it is whole."""
-    folder, _, name = absolute(location).rpartition("/")
-    files, partial = filesystem(folder or "/"), f".{name}.{uuid.uuid4().hex[:8]}.partial"
+def _uploading(url: str) -> Iterator[pa.NativeFile]:
+    """Upload straight to the final name. An object appears only when its upload is completed."""
+    folder, _, name = absolute(url).rpartition("/")
     try:
-        if not is_remote(location):
-            if Path(folder or "/", name).is_dir():
-                raise UsageError(f"{location} is a folder. Name a file to write.")
-            Path(folder or "/").mkdir(parents=True, exist_ok=True)
-            Path(folder or "/", partial).touch(0o600)
-        file = files.open_output_stream(partial, compression=None)
+        file = filesystem(folder).open_output_stream(name, compression=None)
+    except (OSError, DeltaError) as error:
+        raise UsageError(f"Cannot write {url}: {error}.") from None
+    yield pa.PythonFile(_KeptOpen(file), "w")
+    # Closing completes the upload, so it must not happen after an error.
+    file.close()
+
+
+class _KeptOpen(_Upload):
+    """An upload that a writer cannot complete by closing it as it cleans up after an error."""
+
+    def close(self) -> None:
+        pass
+
+
+@contextmanager
+def _renaming(location: str) -> Iterator[pa.NativeFile]:
+    path = Path(absolute(location))
+    partial = path.parent / f".{path.name}.{uuid.uuid4().hex[:8]}.partial"
+    try:
+        if path.is_dir():
+            raise UsageError(f"{location} is a folder. Name a file to write.")
+        new_folders = [folder for folder in path.parents if not folder.exists()]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.touch(0o600)
+        file = pa.OSFile(str(partial), "w")
     except OSError as error:
         raise UsageError(f"Cannot write {location}: {error.strerror or error}.") from None
     try:
         with file:
             yield file
-        files.move(partial, name)
-    except BaseException:
-        files.delete_file(partial)
-        raise
+        sync(partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    for named in (path, *new_folders):
+        sync(named.parent)

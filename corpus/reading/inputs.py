@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import PurePosixPath
+from urllib.parse import unquote
 
 import pyarrow as pa
 from pyarrow import fs
 
 from corpus.errors import UsageError
 from corpus.locations import absolute, filesystem, is_remote
+from corpus.reading.download import Download
 from corpus.store.store import LOG, Store
 
 _WILDCARD = re.compile(r"[*?]")
@@ -34,8 +37,10 @@ class InputFile:
     companions: set[str] = field(default_factory=set, compare=False)
     """The names that were looked for beside it."""
 
-    def open(self) -> pa.NativeFile:
-        return self.files.open_input_file(self.path)
+    def open(self) -> "pa.NativeFile | Download":
+        open_file = partial(self.files.open_input_file, self.path)
+        is_in_object_storage = isinstance(self.files, fs.PyFileSystem)
+        return Download(open_file) if is_in_object_storage else open_file()
 
     def beside(self, name: str) -> "InputFile | None":
         """The file of this name in the same folder or, failing that, the one above."""
@@ -53,6 +58,9 @@ def expand(inputs: Sequence[str]) -> list[InputFile]:
     for location in inputs:
         try:
             matches = list(_expand(location))
+            if not matches and is_remote(location) and "%" in location:
+                # A key may hold %20 itself. If none does, it is a space, as in --store and --out.
+                matches = list(_expand(unquote(location)))
         except OSError as error:
             raise UsageError(f"Cannot read {location}: {error}") from None
         if not matches:
@@ -74,7 +82,8 @@ def _expand(location: str) -> Iterator[InputFile]:
         return
     fixed = next((i for i, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))
     base, pattern = "/".join(parts[:fixed]), "/".join(parts[fixed:])
-    if not pattern and (store := Store.find(location)):
+    # A store's own name may hold a wildcard.
+    if store := Store.find(location):
         yield InputFile(location, store.size, files, path, store=store)
         return
     shown = location.rstrip("/").removesuffix(pattern).rstrip("/") or "."

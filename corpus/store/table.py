@@ -18,7 +18,7 @@ from deltalake.exceptions import CommitFailedError, DeltaError
 from deltalake.transaction import AddAction, CommitProperties, RemoveAction
 from pyarrow import fs
 
-from corpus.locations import filesystem, is_remote
+from corpus.locations import delta_address, filesystem, is_remote
 
 # By default Delta's log quotes each column's least and greatest value, text included.
 _NO_STATISTICS = {"delta.dataSkippingNumIndexedCols": "0"}
@@ -40,21 +40,24 @@ class Table:
 
     def __init__(self, location: str, schema: pa.Schema) -> None:
         self.location, self.schema = location, schema
-        self.delta, self._files = DeltaTable(location), filesystem(location)
+        uri, options = delta_address(location)
+        self.delta, self._files = DeltaTable(uri, storage_options=options), filesystem(location)
 
     @staticmethod
     def create(location: str, schema: pa.Schema, settings: dict[str, str]) -> None:
         """Unless another run has just done so."""
+        uri, options = delta_address(location)
         try:
             DeltaTable.create(
-                location,
+                uri,
                 schema,
+                storage_options=options,
                 configuration=_NO_STATISTICS | settings,
                 raise_if_key_not_exists=False,
                 commit_properties=_ONLY_ONCE,
             )
         except DeltaError:
-            if not DeltaTable.is_deltatable(location):
+            if not DeltaTable.is_deltatable(uri, options):
                 raise
 
     def dataset(self) -> ds.Dataset:
