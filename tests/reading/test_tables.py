@@ -166,12 +166,12 @@ def test_line_breaks_in_quotes_do_not_move_the_header(read):
     assert read('id,"Post\ntext"\n1,a\n')["line"] == [3]
 
 
-@pytest.mark.parametrize(
-    "rows", ['2,"Dear all\nSo tired, and\nGoodbye, every', "2,I am fine\nbut not really,ann"]
-)
-def test_the_rest_of_a_broken_text_is_no_post(read, rows):
-    result = read(f"id,text,author\n1,a,ann\n{rows}\n3,c,ann\n")
-    assert (set(result["id"]) - {"2"}, 4 in result.rejected_lines) == ({"1", "3"}, True)
+@pytest.mark.parametrize("before", ["alice,Nice day", 'alice,"Nice day', "alice"])
+def test_valid_rows_after_a_short_or_broken_one_are_read(read, before):
+    result = read(f"author,text,label\n{before}\nbob99,I want to die,red\nc d,Fine,green\n")
+    assert result["author"][-2:] == ["bob99", "c d"]
+    assert result["label"][-2:] == ["red", "green"]
+    assert set(result.rejected_lines) <= {2}
 
 
 @pytest.mark.parametrize("text", ["I feel so low today €5", "a → b™", "мне грустно"])

@@ -60,8 +60,7 @@ def _find_header(top: list[str], reading: Reading) -> tuple[str, Header, int]:
 
 
 def _rows(lines: Iterator[str], number: int, separator: str, header: Header) -> Iterator[Row]:
-    """After a row that is broken or short may come the rest of its text, which is no row."""
-    suspect = None
+    """Judge each row by itself alone, so that a broken one never costs the rows after it."""
     for taken, cells in _split(lines, separator, len(header.names)):
         record: Record | str | None
         if _OVERLONG in taken:
@@ -71,20 +70,8 @@ def _rows(lines: Iterator[str], number: int, separator: str, header: Header) -> 
         else:
             record = header.record(cells)
         if record is not None:
-            first = cells[0] if cells else taken[0].partition(separator)[0]
-            if suspect and header.text_at and _shape(first) != suspect:
-                record = "the line seems to be part of the text above it, which needs quotes"
-            elif cells is None or header.text_at < len(cells) < len(header.names):
-                suspect = _shape(first)
-            else:
-                suspect = None
             yield number, record, sum(map(len, taken))
         number += len(taken)
-
-
-def _shape(cell: str) -> tuple[bool, bool]:
-    """Enough to tell an id or a time from the first words of a line."""
-    return any(map(str.isdigit, cell)), " " in cell.strip()
 
 
 def _split(
