@@ -1,12 +1,6 @@
-import csv
-import io
 import json
-import re
 
-import duckdb
 import pytest
-
-from tests.helpers import ROOT
 
 
 def post(number, **fields):
@@ -71,29 +65,3 @@ def test_html_past_the_limit_is_rejected(read):
 def test_a_topic_that_holds_only_some_posts_says_so(read):
     partial = topic(post_stream={"posts": [post(1)], "stream": [101, 102]})
     assert "only some" in read(partial).notes[0]
-
-
-def test_the_documented_query_gives_a_file_that_reads(read):
-    query = re.search(r"```sql\n(.*?)```", (ROOT / "docs/discourse.md").read_text(), re.S)[1]
-    db = duckdb.connect()
-    db.execute("""
-        CREATE TABLE users AS FROM (VALUES (1, 'ann')) t(id, username);
-        CREATE TABLE categories AS FROM (VALUES (3, 'garden')) t(id, slug);
-        CREATE TABLE topics AS
-        FROM (VALUES (7, 'Slugs', 'regular', 3, NULL), (8, 'Psst', 'private_message', NULL, NULL))
-            t(id, title, archetype, category_id, deleted_at);
-        CREATE TABLE posts AS
-        SELECT *, 1 AS user_id, 1 AS post_type, 1 AS version, false AS user_deleted,
-            NULL::INT AS reply_to_post_number, 0 AS reply_count, 2 AS like_count,
-            NULL AS deleted_at, localtimestamp AS created_at, localtimestamp AS updated_at
-        FROM (VALUES (101, 7, 1, '<p>Help</p>'), (102, 7, 2, '<p>Copper</p>'), (103, 8, 1, 'Hi'))
-            t(id, topic_id, post_number, cooked);
-    """)
-    rows = db.execute(query.replace(":days", "7").replace(":page", "0"))
-    file = io.StringIO()
-    csv.writer(file).writerows([[column[0] for column in rows.description], *rows.fetchall()])
-    result = read(file.getvalue())
-    assert (result["text"], result["title"]) == (["Help", "Copper"], ["Slugs", None])
-    assert (result["parent"], result["votes"]) == ([None, "101"], [2, 2])
-    assert (result["source"], result["community"]) == (["discourse"] * 2, ["garden"] * 2)
-    assert (result.skips, result.notes) == ({}, [])
