@@ -2,14 +2,17 @@
 
 import html
 import re
-import unicodedata
 from dataclasses import dataclass
+
+from corpus.unicode import normalize
 
 _LINK = re.compile(r"(?:https?://|\bwww\.)[!-~]+", re.IGNORECASE)
 # The look-behind spares e-mail addresses and paths.
 _HANDLE = re.compile(r"(?<![\w@/])(?:@|/?u/)\w[\w-]*")
 # Bounded, so that the emoji library's cost stays linear on any input.
 _NON_ASCII = re.compile(r"[^\x00-\x7f]{1,256}")
+# No character has such a number, and Python refuses to convert one of thousands of digits.
+_OVERLONG_ENTITY = re.compile(r"&#\d{1000,};?")
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Cleaning:
     emoji_as_words: bool = True
 
     def __call__(self, text: str) -> str:
+        text = _OVERLONG_ENTITY.sub("\ufffd", text)
         # Several exports write a line break as a backslash and an n.
         text = html.unescape(text).replace("\\n", " ")
         if (link := self.link) is not None:
@@ -31,7 +35,7 @@ class Cleaning:
             if self.emoji_as_words:
                 text = _NON_ASCII.sub(_name_emoji, text)
             # Ornamental alphabets become plain letters, which the vocabulary knows.
-            text = unicodedata.normalize("NFKC", text)
+            text = normalize("NFKC", text)
         return " ".join(text.split())
 
 

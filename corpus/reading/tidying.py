@@ -1,12 +1,11 @@
 """Make the strings of a field the same however their file was saved."""
 
-import unicodedata
-
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus.reading.records import Reading
 from corpus.reading.strings import changed_where, data_of
+from corpus.unicode import normalize
 
 # How a spreadsheet shows a long number. Unlike Reddit's id 1e5, it has a fraction.
 _ROUNDED = r"^\d[.,]\d+[eE]\+?\d\d$"
@@ -25,6 +24,8 @@ _EMPTY = {
 _EMPTY_OTHERWISE = pa.array(_REMOVED)
 # NUL, carriage return, and bytes of the no-break space and of accents stored apart from letters.
 _ODD_BYTES = b"\0\r\xa0\xcc"
+# In UTF-8, every character outside ASCII begins with one of these bytes.
+_NOT_ASCII = bytes(range(0xC2, 0xF5))
 
 
 def tidy(field: str, strings: pa.Array, reading: Reading) -> pa.Array:
@@ -38,7 +39,8 @@ def tidy(field: str, strings: pa.Array, reading: Reading) -> pa.Array:
         )
     strings = pc.utf8_trim_whitespace(changed_where(strings, _ODD_BYTES, _usual))
     if field.endswith("label"):
-        strings = pc.utf8_lower(pc.utf8_normalize(strings, "NFKC"))
+        strings = changed_where(strings, _NOT_ASCII, lambda _, label: normalize("NFKC", label))
+        strings = pc.utf8_lower(strings)
         strings = pc.replace_substring_regex(strings, r"^(\d+)[.,]0+$|\.$", r"\1")
     elif field in ("id", *_REFERENCES) and b"." in data:
         # pandas writes whole numbers so in a column that has gaps.
@@ -61,4 +63,4 @@ def rounded(ids: pa.Array) -> pa.Array:
 
 def _usual(_: int, text: str) -> str:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return unicodedata.normalize("NFC", text.replace("\0", "\ufffd").replace("\u00a0", " "))
+    return normalize("NFC", text.replace("\0", "\ufffd").replace("\u00a0", " "))

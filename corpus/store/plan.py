@@ -20,7 +20,6 @@ from corpus.store.tombstones import attach_tombstones
 
 UNSCORED = pa.unify_schemas([POST, HISTORY, REJECT.remove(REJECT.get_field_index("reason"))])
 _ARRIVED = READ.append(pa.field("file", pa.string())).append(pa.field("arrival", pa.int64()))
-_ROWS = 2048
 _SAME = " AND ".join(
     f"(arrived.{name} IS NULL OR arrived.{name} IS NOT DISTINCT FROM known.{name})"
     for name in ("digest", *DETAILS, *(f"metadata.{inner}" for inner in METADATA.names))
@@ -77,9 +76,9 @@ def make_plan(arrived: Spool, store: Store) -> Plan:
             SELECT *, 1 AS revision, []::VARCHAR[] AS earlier
             FROM arrived ANTI JOIN known USING ({KEY_SQL}) ANTI JOIN contested USING ({KEY_SQL})
         """
-        for batch in db.sql(fresh).to_arrow_reader(_ROWS):
+        for batch in db.sql(fresh).to_arrow_reader(arrived.batch_rows):
             unscored.extend(pa.table(batch))
-        for stored, arrivals in _contested(db):
+        for stored, arrivals in _contested(db, arrived.batch_rows):
             row = settle(stored, arrivals, lambda row, why: clashes.add(row | {"reason": why}), now)
             if row and row["windows"]:
                 updated.add(row)
@@ -115,7 +114,7 @@ def _sort_out(db: Database, now: datetime) -> None:
     """)
 
 
-def _contested(db: Database) -> Iterator[tuple[Row | None, Iterator[Row]]]:
+def _contested(db: Database, batch_rows: int) -> Iterator[tuple[Row | None, Iterator[Row]]]:
     """For each contested key, its stored row and its arrivals."""
     if not db.execute("SELECT 1 FROM contested LIMIT 1").fetchall():
         return  # This spares a scan of every embedding in the store.
@@ -125,7 +124,7 @@ def _contested(db: Database) -> Iterator[tuple[Row | None, Iterator[Row]]]:
         SELECT * FROM arrived SEMI JOIN contested USING ({KEY_SQL})
         ORDER BY {KEY_SQL}, arrival
     """
-    batches = db.sql(query).to_arrow_reader(_ROWS)
+    batches = db.sql(query).to_arrow_reader(batch_rows)
     rows = chain.from_iterable(batch.to_pylist() for batch in batches)
     for _, group in groupby(rows, itemgetter(*KEY)):
         first = next(group)

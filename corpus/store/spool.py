@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 _ROWS = 2048
+# Posts may be very long, so whatever is held at once is bounded by bytes as well as by rows.
+_BYTES = 16 << 20
 
 
 class Spool:
@@ -16,21 +19,36 @@ class Spool:
 
     def __init__(self, path: Path, schema: pa.Schema) -> None:
         self.path, self.schema, self.rows, self.bytes = path, schema, 0, 0
-        self._writer = pq.ParquetWriter(path, schema, write_statistics=False)
+        # Without dictionaries, the size that the file states for a row group is its size in memory.
+        self._writer = pq.ParquetWriter(path, schema, write_statistics=False, use_dictionary=False)
         self._loose: list[dict[str, Any]] = []
+        self._loose_characters = 0
         self._held: list[pa.Table] = []
+        self._held_rows = 0
+        self._held_bytes = 0
+        self._longest_row = 1
 
     def add(self, row: dict[str, Any]) -> None:
         self._loose.append(row)
-        if len(self._loose) >= _ROWS:
+        self._loose_characters += sum(len(v) for v in row.values() if isinstance(v, str | bytes))
+        if len(self._loose) >= _ROWS or self._loose_characters >= _BYTES:
             self._gather()
 
     def extend(self, rows: pa.Table) -> None:
+        rows = rows.select(self.schema.names).cast(self.schema)
+        size = rows.nbytes
         self.rows += rows.num_rows
-        self._held.append(rows.select(self.schema.names).cast(self.schema))
-        self.bytes += self._held[-1].nbytes
-        if len(self._held) >= _ROWS or sum(map(len, self._held)) >= _ROWS:
+        self.bytes += size
+        self._held.append(rows)
+        self._held_rows += rows.num_rows
+        self._held_bytes += size
+        if max(len(self._held), self._held_rows) >= _ROWS or self._held_bytes >= _BYTES:
             self._write()
+
+    @property
+    def batch_rows(self) -> int:
+        """How many rows a query of this file may hand over at once, were all like the longest."""
+        return max(1, min(_BYTES // self._longest_row, _ROWS))
 
     def batches(self) -> Iterator[pa.Table]:
         return read_spool(self.path, _ROWS)
@@ -44,12 +62,17 @@ class Spool:
 
     def _gather(self) -> None:
         loose, self._loose = self._loose, []
+        self._loose_characters = 0
         self.extend(pa.Table.from_pylist(loose, self.schema))
 
     def _write(self) -> None:
-        held, self._held = self._held, []
-        if any(map(len, held)):
-            self._writer.write_table(pa.concat_tables(held))
+        if self._held_rows:
+            rows = pa.concat_tables(self._held)
+            self._longest_row = max(self._longest_row, _longest_row(rows))
+            self._writer.write_table(rows)
+        self._held = []
+        self._held_rows = 0
+        self._held_bytes = 0
 
     def __enter__(self) -> Self:
         return self
@@ -61,6 +84,17 @@ class Spool:
 
 
 def read_spool(path: Path, rows: int, groups: list[int] | None = None) -> Iterator[pa.Table]:
+    """Yield the file, or these row groups of it, in tables of `rows` rows, or fewer if long."""
     with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
-        for batch in file.iter_batches(rows, groups, use_threads=False):
-            yield pa.table(batch)
+        numbers = range(file.num_row_groups) if groups is None else groups
+        sizes = [file.metadata.row_group(number).total_byte_size for number in numbers]
+        ends = dict(zip(numbers, accumulate(sizes), strict=True))
+        for _, run in groupby(numbers, lambda number: ends[number] // _BYTES):
+            for batch in file.iter_batches(rows, list(run), use_threads=False):
+                yield pa.table(batch)
+
+
+def _longest_row(rows: pa.Table) -> int:
+    """Bound the bytes of text in any one row."""
+    strings = (column for column in rows.columns if column.type == pa.string())
+    return sum(pc.max(pc.binary_length(column)).as_py() or 0 for column in strings)

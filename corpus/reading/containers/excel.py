@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Any
+from typing import IO, Any
+from xml.parsers.expat import ExpatError
+from zipfile import BadZipFile, ZipFile
 
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 
 from corpus.errors import NoPostsError, UsageError
 from corpus.reading.containers.header import SEARCHED_ROWS, Header, no_header
-from corpus.reading.limits import WORKBOOK_BYTES
-from corpus.reading.records import Chunk, Reading, chunked
+from corpus.reading.containers.shared_strings import holds_more_text
+from corpus.reading.limits import SHEET_TEXT_BYTES, WORKBOOK_BYTES
+from corpus.reading.records import Chunk, Reading, Row, chunked
 from corpus.reading.streams import Stream
 
 
@@ -22,11 +25,30 @@ def chunks(stream: Stream, reading: Reading) -> Iterator[Chunk]:
             "Unpack it, or save it as CSV."
         )
     try:
+        if stream.head.startswith(b"PK"):
+            _refuse_too_much_text(stream.data, name)
         yield from _sheets(CalamineWorkbook.from_filelike(stream.data), reading)
     except PasswordError:
         raise UsageError(f"{name} is locked with a password. Save a copy without one.") from None
-    except CalamineError:
+    except (CalamineError, BadZipFile, ExpatError):
         raise NoPostsError(f"{name} is not a whole workbook. If it is a zip, unpack it.") from None
+
+
+def _refuse_too_much_text(data: IO[bytes], name: str) -> None:
+    with ZipFile(data) as workbook:
+        if holds_more_text(workbook, SHEET_TEXT_BYTES):
+            raise UsageError(
+                f"{name} has a sheet with more than {SHEET_TEXT_BYTES:,} bytes of text. "
+                "Save it as CSV."
+            )
+    data.seek(0)
+
+
+def _rows(cells_by_row: Iterator[list[Any]], header: Header) -> Iterator[Row]:
+    for number, cells in enumerate(cells_by_row, header.row + 2):
+        record = header.record(cells)
+        if record is not None:
+            yield number, record, sum(len(cell) for cell in cells if isinstance(cell, str))
 
 
 def _sheets(workbook: CalamineWorkbook, reading: Reading) -> Iterator[Chunk]:
@@ -44,9 +66,7 @@ def _sheets(workbook: CalamineWorkbook, reading: Reading) -> Iterator[Chunk]:
             continue
         found = True
         header.refuse_twins()
-        numbered = enumerate(chain(top[header.row + 1 :], rows), header.row + 2)
-        records = ((number, header.record(row)) for number, row in numbered)
-        for chunk in chunked((n, record, 0) for n, record in records if record is not None):
+        for chunk in chunked(_rows(chain(top[header.row + 1 :], rows), header)):
             reading.share_read = max(chunk.lines, default=0) / (sheet.total_height + 1)
             yield chunk
     if unnamed and not found:

@@ -5,22 +5,69 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from corpus.reading.records import Chunk, Reading
+from corpus.reading.records import Chunk, Reading, Row, chunked
 from corpus.reading.streams import Stream
 
-_ROWS = 2048
+_BATCH_ROWS = 128
+_BATCH_BYTES = 32 << 20
+_BUFFER_BYTES = 4 << 20
 
 
 def chunks(stream: Stream, reading: Reading) -> Iterator[Chunk]:
-    """A line is a row, counted from 1."""
-    file = pq.ParquetFile(stream.data, buffer_size=1 << 20, pre_buffer=False)
+    """Yield the file's records. A line is a row, counted from 1."""
+    file = pq.ParquetFile(stream.data, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+    for chunk in chunked(_rows(file, stream)):
+        if chunk.lines:
+            reading.share_read = chunk.lines[-1] / file.metadata.num_rows
+            yield chunk
+
+
+def _rows(file: pq.ParquetFile, stream: Stream) -> Iterator[Row]:
     wanted = [field.name for field in file.schema_arrow if not _is_vector(field.type)]
-    done = 0
-    for batch in file.iter_batches(_ROWS, columns=wanted, use_threads=False):
-        lines = list(range(done + 1, done + batch.num_rows + 1))
-        done += batch.num_rows
-        reading.share_read = done / file.metadata.num_rows
-        yield Chunk(batch.to_pylist(), lines)
+    line = 0
+    for group in range(file.num_row_groups):
+        rows = _BATCH_BYTES // _row_bytes(file.metadata, group, stream)
+        rows = max(1, min(rows, _BATCH_ROWS))
+        for batch in file.iter_batches(rows, [group], wanted, use_threads=False):
+            size = sum(map(_decoded_bytes, batch.columns)) // max(batch.num_rows, 1)
+            for record in batch.to_pylist():
+                line += 1
+                yield line, record, size
+
+
+def _row_bytes(metadata: pq.FileMetaData, group: int, stream: Stream) -> int:
+    """Estimate, from above, the size of one of the row group's rows once it is decoded.
+
+    A text that repeats is stored once, in a dictionary, so the file's own sizes say too little.
+    Reading one row with its dictionaries left whole shows the most that they can add to any row.
+    """
+    sizes = metadata.row_group(group)
+    columns = map(sizes.column, range(sizes.num_columns))
+    large = [
+        column
+        for column in columns
+        if column.physical_type == "BYTE_ARRAY"
+        and column.total_uncompressed_size > _BATCH_BYTES // _BATCH_ROWS
+    ]
+    mean: int = sizes.total_byte_size // max(sizes.num_rows, 1) + 1
+    if not large:
+        return mean
+    probe = pq.ParquetFile(
+        stream.data,
+        metadata=metadata,
+        read_dictionary=[column.path_in_schema for column in large if column.has_dictionary_page],
+        buffer_size=1 << 16,
+        pre_buffer=False,
+    )
+    paths = [column.path_in_schema for column in large]
+    first_row = next(probe.iter_batches(1, [group], paths, use_threads=False))
+    return mean + int(first_row.nbytes)
+
+
+def _decoded_bytes(column: pa.Array) -> int:
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    return int(column.nbytes)
 
 
 def _is_vector(kind: pa.DataType) -> bool:
