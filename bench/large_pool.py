@@ -18,7 +18,7 @@ from bench.common import HARKEN, peak_memory, table
 from bench.stand_in import stand_in
 from jobs.affect_choice import AffectChoice
 from jobs.round_journal import JOURNAL
-from models.saved import AUDIT
+from models.folder import AUDIT
 
 _LABELS, _TIMED = 300, 5000
 # The pool's size, and the pseudo-labels of its one round.

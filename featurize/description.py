@@ -1,6 +1,7 @@
 """The description of an affect model: which pretrained models give the scores and the embedding."""
 
 import hashlib
+import json
 import re
 import tomllib
 from pathlib import Path
@@ -16,10 +17,29 @@ from featurize.scores import GROUPS
 SHIPPED = Path(__file__).with_name("shipped")
 _BUILT_IN = {"default": SHIPPED / "affect.toml", "paper": SHIPPED / "paper.toml"}
 _COMMIT = re.compile("[0-9a-f]{40}")
+# Stores and models are matched by hashes of these fields in this order, so never change the list.
+_ALWAYS_HASHED = (
+    *("method", "window", "embedding", "sentiment", "emotion", "tweet"),
+    *("revision", "handle", "link", "emoji_as_words", "adapter", "labels", "activation"),
+)
 
 
 class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
+
+    def hashed_fields(self) -> dict[str, object]:
+        """Give the values that make the fingerprint.
+
+        A field that a later Harken adds counts only where it differs from its default. That default
+        must compute what Harken did without the field.
+        """
+        values = dict(self)
+        names = [name for name in _ALWAYS_HASHED if name in values]
+        for name, field in sorted(type(self).model_fields.items()):
+            is_later = name not in _ALWAYS_HASHED and name != "model"
+            if is_later and values[name] != field.get_default(call_default_factory=True):
+                names.append(name)
+        return {name: values[name] for name in names}
 
 
 class Pretrained(_Strict):
@@ -72,8 +92,10 @@ class Description(_Strict):
     @property
     def fingerprint(self) -> str:
         """Equal for resolved descriptions that compute the same, wherever their files lie."""
-        places = {part: {"model"} for part in self.models}
-        return hashlib.sha256(self.model_dump_json(exclude=places).encode()).hexdigest()[:16]
+        text = json.dumps(
+            self, default=_Strict.hashed_fields, separators=(",", ":"), ensure_ascii=False
+        )
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     def resolved(self, recorded: "Description | None" = None) -> Self:
         """A copy with exact revisions. A Hub model that `recorded` names keeps its revision."""

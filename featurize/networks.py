@@ -85,8 +85,10 @@ class Branch(nn.Module):
     @classmethod
     def from_adapter(cls, model: "PreTrainedModel", adapter: Mapping[str, Tensor]) -> Self:
         """Build the branch that `adapter` describes, with its low-rank updates merged in."""
-        if int(adapter["format"]) != ADAPTER_FORMAT:
+        if int(adapter["format"]) > ADAPTER_FORMAT:
             raise UsageError("This affect adapter is from a newer Harken. Upgrade Harken.")
+        if int(adapter["format"]) < ADAPTER_FORMAT:
+            raise UsageError("This affect adapter is damaged, or is not Harken's.")
         branch = cls(model, range(*adapter["layers"].tolist()))
         with torch.no_grad():
             for name, module in branch.layers.named_modules(prefix="layers"):

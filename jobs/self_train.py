@@ -17,8 +17,9 @@ from jobs.study import Setup
 from jobs.teacher import PICKS, teachers_picks, with_teacher
 from jobs.unlabelled import Unlabelled
 from models import self_training
+from models.folder import AUDIT, check_room
 from models.recipe import Recipe
-from models.saved import AUDIT, Saved, check_room
+from models.saved import Saved
 from models.wording import columns
 
 _POOL = "unfinished-pool-"

@@ -21,12 +21,13 @@ from jobs.label_options import FitOptions, LabelOptions, PoolOptions
 from jobs.labelled_set import LabelledSet, Sources
 from jobs.means import Means
 from jobs.model_choice import fits, load_model, moments_overlap
+from models.folder import UNFINISHED
 from models.folds import Folds, check_classes
 from models.levels import order, parse_levels, refuse_others
 from models.model import with_moments
 from models.recipe import Recipe, all_views
 from models.recipe_file import own_level, read_recipe, to_toml
-from models.saved import UNFINISHED, Saved
+from models.saved import Saved
 from models.validation import Study
 
 _LEAVE_ONE_OUT, _HOLDOUT = "loo", "holdout"

@@ -16,12 +16,13 @@ from jobs.labelled_set import Account
 from jobs.rival import beside_current
 from jobs.study import Setup
 from models.card import Record, Rival
+from models.folder import check_room, drop_unfinished, holds
 from models.groups import Seen
 from models.metrics import Figures
 from models.model import Model, mostly_english
 from models.pipeline import Pipeline
 from models.recipe import Recipe
-from models.saved import Saved, check_room, drop_unfinished, holds
+from models.saved import Saved
 from models.validation import Validation
 from models.wording import figure_lines, over_folds
 

@@ -20,9 +20,9 @@ from featurize.checkpoints import locate
 from jobs.cluster import connected
 from jobs.labelled_set import Account
 from jobs.pool_input import PoolInput, pool_note
+from models.folder import UNFINISHED
 from models.loop import Fit, Schedule
 from models.masked import MaskedModel, OwnLoss, Passages
-from models.saved import UNFINISHED
 
 MOST_POSTS, _FEWEST_POSTS = 200_000, 20
 _WINDOW, _CHECKED_SHARE, _MOST_CHECKED = 256, 0.05, 1000

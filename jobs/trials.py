@@ -8,7 +8,7 @@ from typing import Self
 
 from corpus.errors import UsageError
 from corpus.locations import read_file, replacing
-from models.saved import TRIALS
+from models.folder import TRIALS
 from models.search_space import Value
 
 _FIXED = ("trial", "macro_f1", "folds", "seconds", "search")

@@ -12,9 +12,9 @@ from jobs.label_options import FitOptions, LabelOptions, PoolOptions
 from jobs.study import Setup
 from jobs.trials import Trials
 from jobs.unlabelled import SAMPLE, Unlabelled
+from models.folder import TRIALS, check_room
 from models.recipe import Recipe
 from models.recipe_file import changed, setting
-from models.saved import TRIALS, check_room
 from models.search_space import Range, Space, Value, for_levels
 
 _SELF_TRAINING: Space = {

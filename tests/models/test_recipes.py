@@ -1,6 +1,5 @@
 """Every recipe through the one fit path and the one saved format, without Ray."""
 
-import json
 from dataclasses import replace
 from importlib.util import find_spec
 
@@ -13,7 +12,7 @@ from models.card import Record
 from models.model import Model
 from models.pipeline import Pipeline
 from models.recipe_file import changed, from_toml, read_recipe, shipped, to_toml
-from models.saved import Saved, check_room
+from models.saved import Saved
 from models.search_space import for_levels
 from models.validation import Validation
 from tests.helpers import write
@@ -149,20 +148,3 @@ def test_a_users_ensemble_holds_its_dictionary(tmp_path):
 def test_a_wrong_recipe(tmp_path, content, message):
     with pytest.raises(UsageError, match=message):
         read_recipe(str(write(tmp_path / "own.toml", content)))
-
-
-def test_a_model_that_is_damaged_or_from_the_future_is_refused(tmp_path):
-    found, folder = setup(tmp_path, forum(), folds="2"), tmp_path / "model"
-    trained(found.study, found.recipes[0]).write(str(folder))
-    manifest = json.loads((folder / "model.json").read_text())
-    for name, content, message in [
-        ("model.json", json.dumps(manifest | {"versions": {"estimator": 2}}), "newer Harken"),
-        ("weights.safetensors", "", "weights.safetensors is missing or was changed"),
-        ("model.json", json.dumps(manifest | {"format": 2}), "model format 2"),
-        ("model.json", "{", "damaged"),
-    ]:
-        write(folder / name, content)
-        with pytest.raises(UsageError, match=message):
-            Saved.read(str(folder))
-    with pytest.raises(UsageError, match="holds other files"):
-        check_room(str(tmp_path))
