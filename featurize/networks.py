@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, Self
 
 import torch
@@ -21,19 +21,30 @@ if TYPE_CHECKING:
 ADAPTER_FORMAT = 1
 
 
-class Embedder(nn.Module):
+class PretrainedNetwork(nn.Module):
+    """A model from transformers, which runs in fp32 if half precision would overflow."""
+
+    def __init__(self, model: "PreTrainedModel") -> None:
+        super().__init__()
+        self.model = model
+        # In half precision, the first DeBERTa's attention mask overflows.
+        self.needs_fp32 = model.config.model_type == "deberta"
+
+    def safe_precision(self, device: torch.device) -> AbstractContextManager[object]:
+        """Turn mixed precision off within the block, if this model cannot take it."""
+        return torch.autocast(device.type, enabled=False) if self.needs_fp32 else nullcontext()
+
+
+class Embedder(PretrainedNetwork):
     """The mean of the last layer's states."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
-        super().__init__()
-        self.model = _load(checkpoint)
+        super().__init__(_load(checkpoint))
         if hasattr(self.model, "pooler"):  # Nothing reads it, and where it is missing it is random.
             self.model.register_module("pooler", None)
-        # In half precision, the first DeBERTa's attention mask overflows.
-        self.needs_fp32 = self.model.config.model_type == "deberta"
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
-        with torch.autocast(ids.device.type, enabled=False) if self.needs_fp32 else nullcontext():
+        with self.safe_precision(ids.device):
             return _mean(self.model(input_ids=ids, attention_mask=mask).last_hidden_state, mask)
 
     def for_inference(self) -> Network:
@@ -42,12 +53,11 @@ class Embedder(nn.Module):
         return Fused(Lookup.of(self.model), _fused(layers_of(self.model)), [Top()])
 
 
-class Classifier(nn.Module):
+class Classifier(PretrainedNetwork):
     """The logits of a model's own classification head."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
-        super().__init__()
-        self.model = _load(checkpoint, with_head=True)
+        super().__init__(_load(checkpoint, with_head=True))
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
         logits: Tensor = self.model(ids, mask).logits
@@ -130,7 +140,7 @@ def _fused(layers: nn.ModuleList) -> list[Layer]:
     return [Layer.of(layer) for layer in layers]
 
 
-def _padded(network: Embedder | Classifier) -> Padded:
+def _padded(network: PretrainedNetwork) -> Padded:
     return Padded(network.eval(), network.model.config.pad_token_id or 0)
 
 

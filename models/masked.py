@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 from transformers import AutoModelForMaskedLM
 
@@ -12,18 +12,18 @@ from corpus.errors import UsageError
 from featurize.checkpoints import Checkpoint
 from featurize.encoder import pad
 from featurize.examples import Rows
+from featurize.networks import PretrainedNetwork
 from featurize.tokenizer import Tokenizer
 
 _ASKED = 0.15
 
 
-class MaskedModel(nn.Module):
+class MaskedModel(PretrainedNetwork):
     """It gives each row's loss."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
-        super().__init__()
         try:
-            self.model, report = AutoModelForMaskedLM.from_pretrained(
+            model, report = AutoModelForMaskedLM.from_pretrained(
                 checkpoint.folder,
                 dtype=torch.float32,
                 output_loading_info=True,
@@ -31,12 +31,16 @@ class MaskedModel(nn.Module):
             )
         except Exception as error:  # Each kind of damage raises a class of its own.
             raise UsageError(f"{checkpoint.name} cannot fill in masks: {error}") from error
+        super().__init__(model)
         self.has_new_head = bool(report["missing_keys"])
 
     def forward(self, ids: Tensor, mask: Tensor, asked: Tensor, truth: Tensor) -> Tensor:
         # A score for every word costs more than the encoder, so only the asked places get one.
         words = self.model.get_output_embeddings()
-        with words.register_forward_pre_hook(lambda _, states: states[0][asked]):
+        with (
+            self.safe_precision(ids.device),
+            words.register_forward_pre_hook(lambda _, states: states[0][asked]),
+        ):
             logits = self.model(input_ids=ids, attention_mask=mask).logits
         losses = functional.cross_entropy(logits.float(), truth[asked], reduction="none")
         return losses.new_zeros(asked.shape).masked_scatter(asked, losses).sum(1) / asked.sum(1)

@@ -6,12 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from accelerate.state import AcceleratorState
 from torch.nn import functional
 
 from corpus.errors import UsageError
 from featurize.backbone import Backbone, windows_of
 from featurize.checkpoints import locate
+from featurize.encoder import Encoder
 from featurize.extracts import Extracts
+from featurize.networks import Classifier
 from models import classifier
 from models.card import Record
 from models.context import Context
@@ -37,6 +40,18 @@ def family(request, tmp_path):
     return str(tmp_path / "backbone")
 
 
+@pytest.fixture(params=["fp32", "bf16"])
+def precision(request, monkeypatch):
+    """Harken takes this CPU for one that has bf16, or lacks it. torch emulates what is missing."""
+    has_bf16 = request.param == "bf16"
+    claimed = dict(torch.cpu.get_capabilities()) | {"amx_bf16": False, "avx512_bf16": has_bf16}
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: claimed)
+    # accelerate keeps the first precision of a process.
+    AcceleratorState._reset_state(reset_partial_state=True)
+    yield request.param
+    AcceleratorState._reset_state(reset_partial_state=True)
+
+
 @pytest.fixture
 def tiny(tmp_path):
     checkpoints.bert(tmp_path / "backbone")
@@ -51,7 +66,7 @@ def held_out(study, recipe):
     return Saved(Model(pipeline, study.levels, validation.decision, True), None, None, record, None)
 
 
-def test_every_family_trains_repeats_and_is_saved_without_its_backbone(tmp_path, family):
+def test_every_family_trains_repeats_and_is_saved_without_its_backbone(tmp_path, family, precision):
     posts = [post | {"text": post["text"] * 3} for post in forum(30)]
     found = setup(tmp_path, posts, "contrastive", backbone=family, changes=["transformer.epochs=1"])
     study, [recipe] = found.study, found.recipes
@@ -199,7 +214,7 @@ def test_tweets_are_normalised_and_a_long_run_is_read_whole(tmp_path):
     assert max(map(len, windows)) <= 128 and sum(map(len, windows)) >= 8000
 
 
-def test_every_family_learns_to_fill_in_masks(family):
+def test_every_family_learns_to_fill_in_masks(family, precision):
     checkpoint = locate(family)
     tokenizer = Backbone.load(checkpoint).tokenizer
     ids = tokenizer([post["text"][:40] for post in forum(24)])
@@ -216,3 +231,12 @@ def test_every_family_learns_to_fill_in_masks(family):
     schedule = Schedule(4, 0.02, 8, patience=4)
     Fit(MaskedModel(checkpoint), OwnLoss(), Passages(ids, tokenizer), rows, schedule).run(Scores())
     assert scores[-1] > scores[0]
+    assert AcceleratorState().mixed_precision == {"fp32": "no", "bf16": "bf16"}[precision]
+
+
+def test_a_deberta_that_gives_affect_scores_does_not_overflow(tmp_path, precision):
+    checkpoints.deberta(tmp_path, labels=3)
+    encoder = Encoder(None, Classifier(locate(str(tmp_path))).for_inference())
+    ids = [[1, 7, 8, 9, 2], [1, 7, 8, 2]]
+    exact = encoder(ids)
+    np.testing.assert_allclose(encoder.to("cpu")(ids), exact, atol=1e-5)
