@@ -2,12 +2,16 @@
 
 import hashlib
 import json
+import re
+import shlex
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 
+from corpus.errors import UsageError
+from corpus.locations import replacing
 from featurize.affect import AffectModel
 from featurize.checkpoints import Checkpoint, locate
 from featurize.description import read_description
@@ -16,6 +20,15 @@ from models.affect import Learner, prepare
 from models.affect_data import Labelled, read_split
 from models.affect_metrics import TITLES, best_thresholds, figures
 from models.loop import Schedule
+
+_DESCRIPTION = "affect.toml"
+_ADAPTER = "adapter.safetensors"
+_CARD = "README.md"
+_TITLE = "# Affect adapter\n"
+_OWN_DESCRIPTION = re.compile(
+    rb"\[embedding\]\nmodel = .*\nrevision = .*\n"
+    rb'adapter = "(\.incoming-\w+-)?adapter\.safetensors"\n'
+)
 
 
 @dataclass(frozen=True)
@@ -34,7 +47,8 @@ class Summary:
 
     def __str__(self) -> str:
         lines = [f"{title} on dev: {self.dev[group]:.3f}" for group, title in TITLES.items()]
-        return "\n".join([*lines, f"Use it with: harken score --affect {self.affect}"])
+        use = f"To use it, add this to `harken score`: --affect {shlex.quote(self.affect)}"
+        return "\n".join([*lines, use])
 
 
 def train_affect(
@@ -45,6 +59,7 @@ def train_affect(
     checkpoints: str | None = None,
 ) -> Summary:
     """Train on the `train` rows in `data` and keep the epoch that does best on the `dev` rows."""
+    check_room(out)
     train, dev = read_split(data, "train"), read_split(data, "dev")
     checkpoint = locate(settings.backbone)
     torch.manual_seed(settings.schedule.seed)
@@ -59,24 +74,60 @@ def train_affect(
         from jobs import torch_training
 
         epochs = torch_training.train(fit, f"{checkpoints or out}/{name}", workers)
-    (out / "adapter.safetensors").write_bytes(learner.adapter())
-    description = out / "affect.toml"
-    description.write_text(_description(checkpoint), encoding="utf-8")
+    write_adapter(out, checkpoint, learner.adapter())
+    description = out / _DESCRIPTION
     # Measured from the files, as `score` will load them.
     features = AffectModel.load(*read_description(str(description))).to("cpu")(dev.texts)
     scores = features.mean(features.scores)
     on_dev = figures(scores, dev.targets, best_thresholds(scores, dev.targets))
-    (out / "README.md").write_text(_card(settings, checkpoint, train, on_dev), encoding="utf-8")
+    _write(out / _CARD, _card(settings, checkpoint, train, on_dev).encode())
     shutil.rmtree(out / name, ignore_errors=True)
     return Summary(str(description), on_dev, epochs)
 
 
-def _description(checkpoint: Checkpoint) -> str:
+def check_room(out: Path) -> None:
+    """Refuse, before any work, to overwrite a file that `train-affect` did not write."""
+    if out.is_file():
+        raise UsageError(f"{out} is a file. Give --out a new or empty folder.")
+    description = out / _DESCRIPTION
+    card = out / _CARD
+    holds_model = description.is_file() and _OWN_DESCRIPTION.fullmatch(description.read_bytes())
+    is_own = {
+        _DESCRIPTION: holds_model,
+        _ADAPTER: holds_model,
+        _CARD: holds_model and card.is_file() and card.read_bytes().startswith(_TITLE.encode()),
+    }
+    for name in is_own:
+        if (out / name).exists() and not is_own[name]:
+            raise UsageError(
+                f"train-affect would overwrite {out / name}. Give --out a new or empty folder."
+            )
+
+
+def write_adapter(out: Path, checkpoint: Checkpoint, adapter: bytes) -> None:
+    """Save the adapter and its description, so that a kill never pairs it with another backbone.
+
+    The description names a second copy of the adapter while the first is replaced.
+    """
+    incoming = f".incoming-{hashlib.sha256(adapter).hexdigest()[:12]}-{_ADAPTER}"
+    for name in (incoming, _ADAPTER):
+        _write(out / name, adapter)
+        _write(out / _DESCRIPTION, _description(checkpoint, name).encode())
+    for copy in out.glob(f".incoming-*-{_ADAPTER}"):
+        copy.unlink()
+
+
+def _write(path: Path, content: bytes) -> None:
+    with replacing(str(path)) as file:
+        file.write(content)
+
+
+def _description(checkpoint: Checkpoint, adapter: str) -> str:
     return (
         "[embedding]\n"
         f"model = {json.dumps(checkpoint.name, ensure_ascii=False)}\n"
         f'revision = "{checkpoint.revision}"\n'
-        'adapter = "adapter.safetensors"\n'
+        f'adapter = "{adapter}"\n'
     )
 
 
@@ -86,8 +137,7 @@ def _card(
     schedule = settings.schedule
     rows = "\n".join(f"| {title} | {dev[group]:.3f} |" for group, title in TITLES.items())
     return f"""\
-# Affect adapter
-
+{_TITLE}
 It gives 3 sentiment, 28 emotion and 4 tweet emotion scores for a passage of English. They describe
 the words, and say nothing certain about the writer's health or safety.
 

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -7,15 +9,18 @@ from safetensors.torch import load
 
 from corpus.errors import UsageError
 from featurize.checkpoints import locate
+from featurize.description import read_description
 from featurize.encoder import Encoder, pad
 from featurize.networks import one_pass
 from featurize.scores import GROUPS, NAMES, SLICES
-from jobs.train_affect import Settings, train_affect
+from jobs.train_affect import Settings, check_room, train_affect, write_adapter
 from models.affect import Learner
 from models.affect_data import FILES, read_split
 from models.affect_metrics import best_thresholds, figures
 from models.loop import Schedule
 from tests import checkpoints
+from tests.helpers import write
+from tests.kills import Killed, killed_at
 
 
 @pytest.fixture
@@ -37,6 +42,33 @@ def test_train_affect_writes_a_model_that_has_learned(ray, data):
     assert summary.dev["emotion"] == pytest.approx(4 / 28)
     files = {path.name for path in (data / "out").iterdir()}
     assert files == {"README.md", "adapter.safetensors", "affect.toml"}
+    check_room(data / "out")  # It may be trained again in the same place.
+
+
+@pytest.mark.parametrize("name", ["README.md", "affect.toml", "adapter.safetensors"])
+def test_train_affect_overwrites_no_file_of_the_users(data, name):
+    own = write(data / name, "[embedding]\n")
+    with pytest.raises(UsageError, match=f"would overwrite .*{name}"):
+        train_affect(data, data, Settings("unread", 1, 4, Schedule(1, 0.1, 8)))
+    assert own.read_text() == "[embedding]\n"
+
+
+def test_a_kill_never_pairs_an_adapter_with_another_backbone(tmp_path, monkeypatch):
+    for name in ("old", "new"):
+        checkpoints.bert(tmp_path / name)
+    for step in itertools.count():
+        out = tmp_path / f"out-{step}"
+        write_adapter(out, locate(str(tmp_path / "old")), b"old")
+        try:
+            with killed_at(step, monkeypatch, "jobs.train_affect._write"):
+                write_adapter(out, locate(str(tmp_path / "new")), b"new")
+            break
+        except Killed:
+            description, adapter = read_description(str(out / "affect.toml"))
+            assert description.embedding.model == str(tmp_path / adapter.decode())
+            check_room(out)
+    assert step > 1
+    assert {path.name for path in out.iterdir()} == {"adapter.safetensors", "affect.toml"}
 
 
 @pytest.mark.parametrize("family", [checkpoints.bert, checkpoints.roberta])
