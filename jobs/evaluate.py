@@ -66,6 +66,13 @@ def evaluate(
         notes.append(
             f"{unsure:,} would be labelled {UNSURE}; here each counts as its nearest level"
         )
+    present = set(labelled.labels)
+    missing = [level for level in model.levels if level not in present]
+    if missing:
+        notes.append(
+            f"no example is labelled {' or '.join(missing)}, so macro-F1 and its floors average "
+            "over the other levels"
+        )
     y = labelled.y(model.levels)
     timelines = examples.first if recipe.level == "timeline" else None
     figures = Figures.of(model.levels, y, said.called, said.probabilities, groups, timelines)

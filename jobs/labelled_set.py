@@ -24,7 +24,7 @@ from jobs.affect_choice import AffectChoice
 from jobs.cached_features import with_features
 from jobs.label_options import LabelOptions
 from jobs.terminal import account_lines
-from models.groups import connect, text_marks, value_marks
+from models.groups import author_marks, connect, text_marks, value_marks
 from models.levels import UNSURE
 from models.recipe import Recipe
 
@@ -148,8 +148,11 @@ class LabelledSet:
     def groups(self) -> tuple[Rows, list[str]]:
         """Each example's group, and notes on what that grouping costs."""
         names, examples = self.sources.options.group_by, self.examples
-        authors = value_marks("author", examples.last("author"))
-        named = [value_marks(name, self.column(name, "--group-by")) for name in names or ()]
+        authors = author_marks(examples)
+        named = []
+        for name in names or ():
+            values = self.column(name, "--group-by")
+            named.append(authors if name == "author" else value_marks(name, values))
         units = value_marks("unit", examples.last("unit"))
         groups, notes = connect(units, text_marks(examples), *(named or [authors])), []
         if (largest := np.bincount(groups).max()) > max(_LARGE_GROUP * len(groups), 10):

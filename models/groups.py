@@ -33,6 +33,11 @@ def value_marks(name: str, values: Iterable[str | None]) -> Marks:
     return [[] if value is None else [_hash(f"{name}\0{value}")] for value in values]
 
 
+def author_marks(examples: Examples) -> Marks:
+    """Mark each example with its author. Reddit, Twitter and Discourse ignore a name's case."""
+    return value_marks("author", (name and name.casefold() for name in examples.last("author")))
+
+
 def connect(*markings: Marks) -> Rows:
     """Each example's group. Examples that share a mark, even through others, share a group."""
     count, places = len(markings[0]), dict[Hashable, int]()
@@ -56,19 +61,23 @@ class Seen:
     texts: NDArray[np.int64]
 
     @classmethod
-    def of(cls, examples: Examples) -> Self:
-        marks = (_author_marks(examples), text_marks(examples, _TELLING))
-        return cls(*(np.unique(np.array([m for own in e for m in own], np.int64)) for e in marks))
+    def of(cls, *learned: Examples) -> Self:
+        authors = [marks for examples in learned for marks in author_marks(examples)]
+        texts = [marks for examples in learned for marks in text_marks(examples, _TELLING)]
+        return cls(_distinct(authors), _distinct(texts))
 
     def has_author(self, examples: Examples) -> NDArray[np.bool_]:
-        return _among(_author_marks(examples), self.authors.tolist())
+        known = self.authors.tolist()
+        # The models of Harken 0.1.0 hold hashes of the names as they were written.
+        as_written = value_marks("author", examples.last("author"))
+        return _among(author_marks(examples), known) | _among(as_written, known)
 
     def has_text(self, examples: Examples) -> NDArray[np.bool_]:
         return _among(text_marks(examples, _TELLING), self.texts.tolist())
 
 
-def _author_marks(examples: Examples) -> Marks:
-    return value_marks("author", examples.last("author"))
+def _distinct(marks: Marks) -> NDArray[np.int64]:
+    return np.unique(np.array([mark for own in marks for mark in own], np.int64))
 
 
 def _among(marks: Marks, known: Sequence[int]) -> NDArray[np.bool_]:

@@ -133,8 +133,11 @@ def resampled(y: Rows, calls: Sequence[Rows], groups: Rows) -> Matrix:
 
 
 def _macro(matrix: Matrix, lowest: int = 0) -> float:
-    """As in scikit-learn, a level that is neither true nor called does not count."""
-    occurs = (matrix.sum(axis=0) + matrix.sum(axis=1) > 0)[lowest:]
+    """Average F1 over the levels that have examples, so that all models and floors share them.
+
+    A call of any other level still costs the true level its recall.
+    """
+    occurs = (matrix.sum(axis=1) > 0)[lowest:]
     return float(_f1(matrix)[lowest:][occurs].sum() / max(occurs.sum(), 1))
 
 

@@ -12,6 +12,7 @@ from featurize.extracts import Extracts, View, side_by_side
 from featurize.part import Matrix, Part
 from models.context import Context
 from models.estimators.base import Sample
+from models.holdout import PSEUDO_LABELLED
 from models.recipe import Recipe
 from models.voting import vote
 
@@ -25,6 +26,19 @@ class Lesson:
     weights: Matrix = None
     checked: "Lesson | None" = None
     """Other examples, by which a network may choose its epoch."""
+    groups: Rows | None = None
+    """As in `Sample`."""
+
+    def with_pseudo_labels(self, rows: Rows, y: Rows, weight: float) -> "Lesson":
+        """Add rows whose levels a model gave. They are learned from, and never held out."""
+        groups = np.arange(len(self.y)) if self.groups is None else self.groups
+        return Lesson(
+            rows=np.r_[self.rows, rows],
+            y=np.r_[self.y, y],
+            weights=np.r_[np.ones(len(self.y)), np.full(len(y), weight)],
+            checked=self.checked,
+            groups=np.r_[groups, np.full(len(y), PSEUDO_LABELLED)],
+        )
 
 
 class Pipeline:
@@ -46,7 +60,7 @@ class Pipeline:
             for block, x in zip(self.blocks.values(), extracted, strict=True):
                 block.fit(x, lesson.y)
             weights = np.ones(len(lesson.y)) if lesson.weights is None else lesson.weights
-            sample = Sample(self._columns(extracted), lesson.y, weights)
+            sample = Sample(self._columns(extracted), lesson.y, weights, groups=lesson.groups)
             if (own := lesson.checked) and self.estimator.takes in ("sequence", "text"):
                 x = self._columns(self._extracted(extracts, own.rows))
                 sample = replace(sample, checked=Sample(x, own.y, np.ones(len(own.y))))

@@ -68,12 +68,7 @@ class Pool:
         }
         row_of = len(extracts.examples) + np.concatenate([b.numbers for b in found]).argsort()
         lessons = [
-            Lesson(
-                np.r_[lesson.rows, row_of[wanted.searchsorted(own.posts)]],
-                np.r_[lesson.y, own.y],
-                np.r_[np.ones(len(lesson.y)), np.full(len(own), weight)],
-                lesson.checked,
-            )
+            lesson.with_pseudo_labels(row_of[wanted.searchsorted(own.posts)], own.y, weight)
             for lesson, own in zip(real, picks, strict=True)
         ]
         return replace(Extracts.of_rows(known), taught=extracts.taught), lessons

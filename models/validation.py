@@ -38,7 +38,7 @@ class Study:
 
     def lesson(self, rows: Rows | None = None) -> Lesson:
         rows = np.arange(len(self.y)) if rows is None else rows
-        return Lesson(rows, self.y[rows])
+        return Lesson(rows, self.y[rows], groups=self.folds.groups[rows])
 
     def fold_lesson(self, number: int) -> Lesson:
         """A holdout is the validation data of the papers: it also says when a network stops."""

@@ -1,6 +1,5 @@
 """An estimator learns classes from columns. It owns resampling and the weights of its rows."""
 
-import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from typing import Annotated, ClassVar, Literal, Self
@@ -14,12 +13,12 @@ from featurize.examples import Rows
 from featurize.part import Matrix, Part
 from models.context import Context
 from models.estimators.resampling import condensed, smote
+from models.holdout import PSEUDO_LABELLED, early_stopping_rows
 
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 Dropout = Annotated[float, Field(ge=0, lt=1)]
-_HELD_OUT = 0.15
 
 
 @dataclass(frozen=True)
@@ -31,23 +30,26 @@ class Sample:
     weights: NDArray[np.float64]
     checked: "Sample | None" = None
     """Other rows, which may say when to stop."""
+    groups: Rows | None = None
+    """Each row's group, or `PSEUDO_LABELLED`. Without them, each row is a group of its own."""
 
     @property
     def classes(self) -> int:
         return int(self.y.max()) + 1
 
     def __getitem__(self, rows: Rows | slice) -> Self:
-        return type(self)(self.x[rows], self.y[rows], self.weights[rows])
+        groups = None if self.groups is None else self.groups[rows]
+        return type(self)(self.x[rows], self.y[rows], self.weights[rows], groups=groups)
 
     def held_out(self, seed: int) -> tuple["Sample", "Sample"]:
-        """Rows to learn from, and some of each level that say when to stop."""
+        """Split into rows to learn from, and real labels of other groups that say when to stop."""
         if self.checked:
             return self, self.checked
-        order, held = np.random.default_rng(seed).permutation(len(self.y)), np.zeros_like(self.y)
-        for level in range(self.classes):
-            rows = order[self.y[order] == level]
-            held[rows[: min(len(rows) - 1, math.ceil(_HELD_OUT * len(rows)))]] = 1
-        return self[np.flatnonzero(held == 0)], self[np.flatnonzero(held == held.max())]
+        groups = np.arange(len(self.y)) if self.groups is None else self.groups
+        held = early_stopping_rows(self.y, groups, seed)
+        if not held.any():  # No group can be spared, so the real labels serve for both.
+            return self, self[np.flatnonzero(groups != PSEUDO_LABELLED)]
+        return self[np.flatnonzero(~held)], self[np.flatnonzero(held)]
 
 
 @dataclass(kw_only=True)
@@ -63,6 +65,11 @@ class Estimator(Part, ABC):
     @property
     def parallel(self) -> bool:
         """Whether several workers can share a fit. If not, the first does it alone."""
+        return False
+
+    @property
+    def threaded(self) -> bool:
+        """Whether a fit can use several threads, and give the same model with any number."""
         return False
 
     def fit(self, sample: Sample, seed: int, context: Context) -> Self:

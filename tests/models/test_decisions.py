@@ -57,7 +57,9 @@ def test_the_figures_agree_with_scikit_learn(seed, rows):
     called = np.random.default_rng(seed).integers(3, size=rows)
     figures = Figures.of(LEVELS, y, called, truth, np.arange(rows) // 2)
     quiet = {"zero_division": 0}
-    assert figures.macro_f1 == pytest.approx(metrics.f1_score(y, called, average="macro", **quiet))
+    assert figures.macro_f1 == pytest.approx(
+        metrics.f1_score(y, called, labels=np.unique(y), average="macro", **quiet)
+    )
     assert figures.weighted_f1 == pytest.approx(metrics.f1_score(y, called, average="weighted"))
     assert figures.flagged.f2 == pytest.approx(
         metrics.fbeta_score(y > 0, called > 0, beta=2, **quiet)
@@ -65,6 +67,15 @@ def test_the_figures_agree_with_scikit_learn(seed, rows):
     expected = metrics.precision_recall_fscore_support(y, called, labels=[0, 1, 2], **quiet)
     ours = [list(vars(each).values()) for each in figures.per_class.values()]
     np.testing.assert_allclose(np.transpose(ours), expected)
+
+
+def test_macro_f1_and_its_floors_leave_out_a_level_that_has_no_examples():
+    y = np.repeat([0, 2], 50)
+    called = np.r_[1, y[1:]]
+    figures = Figures.of(LEVELS, y, called, np.eye(3)[called], np.arange(100))
+    assert figures.macro_f1 == pytest.approx((98 / 99 + 1) / 2)
+    assert figures.macro_f1_interval[0] > 0.95 and figures.macro_f1_above_lowest == 1
+    assert figures.floors == pytest.approx({"random": 1 / 2, "commonest": 1 / 3})
 
 
 def test_the_queue_and_the_interval():
