@@ -1,4 +1,4 @@
-"""Fit a recipe on Ray Train's workers. Boosters and transformers share the rows among them."""
+"""Fit a recipe on Ray Train's workers. Transformers and XGBoost can share a fit among them."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +9,7 @@ from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from corpus.scratch import scratch
 from featurize.extracts import Extracts
+from jobs.cluster import is_embedded
 from jobs.ray_train import PATIENCE, cores_each, run
 from jobs.tasks import guarded
 from jobs.terminal import progress
@@ -38,16 +39,25 @@ def fit(recipe: Recipe, extracts: Extracts, lesson: Lesson, seed: int, means: Co
     return pipeline
 
 
+def shares_boosting(recipe: Recipe) -> bool:
+    """Tell whether several workers may fit the recipe's XGBoost.
+
+    They listen on every network interface, and no setting stops that. So they run only on a
+    cluster, whose nodes do so anyway. On one machine, threads use the same cores.
+    """
+    return recipe.parallel and not is_embedded()
+
+
 def _fit_quick(job: _Job, workers: int) -> list[Pipeline]:
-    parallel = any(each.recipe.parallel for each in job.pipelines)
-    workers = min(workers, len(job.lesson.y)) if parallel else 1
+    recipes = [pipeline.recipe for pipeline in job.pipelines]
+    workers = min(workers, len(job.lesson.y)) if any(map(shares_boosting, recipes)) else 1
     # The number of threads changes the last digits of other estimators, but not of a booster.
-    threads = cores_each(workers) if parallel else 1
+    threads = cores_each(workers) if any(recipe.threaded for recipe in recipes) else 1
     backend = None
     if workers > 1:
-        from jobs.booster_backend import BoosterConfig
+        from ray.train.xgboost import XGBoostConfig
 
-        backend = BoosterConfig()
+        backend = XGBoostConfig()
     with scratch() as folder, progress("Fitting", "steps"):
         trainer = DataParallelTrainer(
             _work,
@@ -64,14 +74,8 @@ def _fit_quick(job: _Job, workers: int) -> list[Pipeline]:
 
 def _work(config: dict[str, Any]) -> list[Pipeline] | None:
     job: _Job = ray.get(config["job"])
-    own, network = ray.train.get_context(), {}
-    if own.get_world_size() > 1:
-        from ray.train.lightgbm import get_network_params
-
-        network = get_network_params()
-    context = Context(
-        own.get_world_rank(), own.get_world_size(), config["threads"], lightgbm=network
-    )
+    worker = ray.train.get_context()
+    context = Context(worker.get_world_rank(), worker.get_world_size(), config["threads"])
     for pipeline in job.pipelines:
         guarded(pipeline.fit, job.extracts, job.lesson, job.seed, context)
     return None if context.rank else job.pipelines

@@ -1,9 +1,9 @@
 """What a fit needs from whatever runs it, so that models know nothing of Ray."""
 
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 if TYPE_CHECKING:
     from models.loop import Fit
@@ -17,8 +17,6 @@ class Context:
     workers: int = 1
     threads: int = 1
     use_gpu: bool = False
-    lightgbm: dict[str, Any] = field(default_factory=dict)
-    """The parameters by which LightGBM's workers find each other."""
 
     keeps_checkpoints: ClassVar[bool] = False
 

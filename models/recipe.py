@@ -128,6 +128,10 @@ class Recipe(BaseModel):
         return any(recipe.estimator and recipe.estimator.parallel for recipe in self._family())
 
     @property
+    def threaded(self) -> bool:
+        return any(recipe.estimator and recipe.estimator.threaded for recipe in self._family())
+
+    @property
     def transformers(self) -> list[Transformer]:
         """A recipe with any is slow: it is fitted and run on GPUs where there are some."""
         return [r.estimator for r in self._family() if isinstance(r.estimator, Transformer)]

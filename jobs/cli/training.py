@@ -20,7 +20,7 @@ RecipeOption = Annotated[
 ]
 Backbone = Annotated[str, Option(metavar="NAME|DIR", help="A Hub name or a folder.")]
 Workers = Annotated[
-    int, Option(min=1, help="How many share the fit of a booster or a transformer.")
+    int, Option(min=1, help="How many share a transformer's fit, or XGBoost's on a cluster.")
 ]
 
 

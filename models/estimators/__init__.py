@@ -34,6 +34,10 @@ class Several(Estimator):
     def parallel(self) -> bool:
         return any(member.parallel for member in self.members.values())
 
+    @property
+    def threaded(self) -> bool:
+        return any(member.threaded for member in self.members.values())
+
     def walk(self, path: str) -> Iterator[tuple[str, Part]]:
         yield path, self
         for name, member in self.members.items():

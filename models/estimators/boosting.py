@@ -1,4 +1,4 @@
-"""XGBoost and LightGBM. Workers share the rows, and a booster is saved in its own format."""
+"""XGBoost and LightGBM. A booster is saved in its library's own format."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -23,7 +23,7 @@ class _Booster(Estimator):
     column_sample: _Part = 1.0
 
     @property
-    def parallel(self) -> bool:
+    def threaded(self) -> bool:
         return True
 
     def _settings(self, sample: Sample, seed: int, context: Context) -> dict[str, Any]:
@@ -44,6 +44,10 @@ class XGBoost(_Booster):
     kind: Literal["xgboost"] = "xgboost"
     gamma: Annotated[float, Field(ge=0)] = 0.0
 
+    @property
+    def parallel(self) -> bool:
+        return True
+
     def _learn(self, sample: Sample, seed: int, context: Context) -> None:
         import xgboost
 
@@ -60,13 +64,14 @@ class XGBoost(_Booster):
 
 @dataclass(kw_only=True)
 class LightGBM(_Booster):
+    """One worker fits it on all the rows, with threads."""
+
     kind: Literal["lightgbm"] = "lightgbm"
     leaves: Annotated[int, Field(ge=2)] = 31
 
     def _learn(self, sample: Sample, seed: int, context: Context) -> None:
         import lightgbm
 
-        mine = sample[context.rank :: context.workers]
         settings = self._settings(sample, seed, context) | {
             "objective": "multiclass",
             "num_leaves": self.leaves,
@@ -75,14 +80,10 @@ class LightGBM(_Booster):
             "force_col_wise": True,
             "verbosity": -1,
         }
-        if context.workers > 1:
-            settings |= {"tree_learner": "data", "pre_partition": True, **context.lightgbm}
-        rows = lightgbm.Dataset(mine.x, mine.y, weight=mine.weights)
+        rows = lightgbm.Dataset(sample.x, sample.y, weight=sample.weights)
         booster = lightgbm.train(settings, rows, self.trees, keep_training_booster=True)
-        # The parameters that follow the trees name the workers' addresses, and serve no prediction.
+        # The parameters that follow the trees name the number of threads, and serve no prediction.
         self.txt_ = booster.model_to_string().partition("\nparameters:")[0].encode()
-        if context.workers > 1:
-            booster.free_network()
 
     def predict_log_proba(self, x: Matrix) -> Matrix:
         return log_softmax(_lightgbm(self.txt_).predict(x, raw_score=True, num_threads=1), axis=1)

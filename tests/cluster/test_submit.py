@@ -1,6 +1,7 @@
 """`harken submit`, on a head without CPUs, worker nodes with logical GPUs, and an S3 server."""
 
 import http.server
+import itertools
 import json
 import os
 import signal
@@ -21,6 +22,7 @@ from tests.cluster.nodes import cluster
 from tests.cluster.s3 import S3, WEED
 from tests.helpers import FORUM, HARKEN, exported, harken, json_lines, until, write
 from tests.labelled import forum, topics
+from tests.models.test_saved import assert_no_kill_loses_a_model
 
 pytestmark = pytest.mark.skipif(not WEED, reason="It needs SeaweedFS: make s3")
 
@@ -91,6 +93,26 @@ def test_a_transformer_trains_on_a_gpu_node_with_its_checkpoints_in_object_stora
     trained = summary(nodes.submit("train", *arguments, cwd=tmp_path))
     assert Saved.read(out).fingerprint == trained["model"]
     assert any("checkpoint_" in path for path in s3.listing("fits"))
+
+
+def test_workers_share_xgboost_while_the_first_fits_lightgbm_alone(nodes, s3):
+    import xgboost
+
+    posts, out = s3.put("boosted.jsonl", json_lines(forum(90))), f"{s3.url}/boosted"
+    recipe = "--recipe", "depression-boost", "--folds", 2, "--workers", 2
+    changes = "--set", "estimator.resample=[]", "--set", "features.embedding=false"
+    trained = summary(nodes.submit("train", posts, "--out", out, *recipe, *changes, "--json"))
+    assert not any("one worker" in note for note in trained["notes"])
+    boosters = Saved.read(out).model.pipeline.estimator.members
+    # Both kinds of tree count all the rows.
+    assert boosters["lightgbm"].txt_.partition(b"internal_count=")[2].split()[0] == b"90"
+    trees = xgboost.Booster(model_file=bytearray(boosters["xgboost"].ubj_)).trees_to_dataframe()
+    assert trees.Cover[0] == pytest.approx(90 * 4 / 9, rel=0.1)
+
+
+def test_a_kill_loses_no_model_in_object_storage(s3, released, monkeypatch):
+    folders = (f"{s3.url}/killed-{number}" for number in itertools.count())
+    assert_no_kill_loses_a_model(released, "moments", "tfidf", folders, monkeypatch)
 
 
 def alive(nodes):

@@ -103,20 +103,15 @@ def test_a_post_that_gains_a_reply_is_labelled_again(ray, tmp_path):
     assert exported(store).label[["0-0", "0-2"]].tolist() == ["green", "red"]
 
 
-def test_two_workers_each_boost_half_of_the_rows(auto, model, tmp_path):
+def test_on_one_machine_boosters_use_threads_and_no_network(auto, model, tmp_path):
     fit = FitOptions(folds="2", changes=["estimator.resample=[]"])
     posts, kept = [str(auto / "posts.jsonl")], LabelOptions(store=str(auto / "store"))
-    train(posts, str(tmp_path / "model"), "depression-boost", None, kept, fit, workers=2)
-    # The first worker's trees count the rows of both.
-    trees = next((tmp_path / "model").glob("*.txt")).read_text()
-    assert int(trees.partition("internal_count=")[2].split()[0]) == pytest.approx(90, abs=3)
+    summary = train(posts, str(tmp_path / "model"), "depression-boost", None, kept, fit, workers=2)
+    assert "one worker fitted it" in str(summary)
+    found = setup(tmp_path, forum(), "depression-boost", folds="2", changes=fit.changes)
+    study = encoded(found.study, model)
     pipeline = Saved.read(str(tmp_path / "model")).model.pipeline
-    study = encoded(setup(tmp_path, forum(30, seed=3)).study, model)
     assert (pipeline.predict_log_proba(study.extracts).argmax(1) == study.y).mean() > 0.9
-    import xgboost
-
-    booster = xgboost.Booster(model_file=next((tmp_path / "model").glob("*.ubj")))
-    assert booster.trees_to_dataframe().Cover[0] == pytest.approx(90 * 4 / 9, rel=0.1)
     with pytest.raises(UsageError, match="--workers is 999"):
         train([str(auto / "store")], str(tmp_path / "model"), "depression-boost", workers=999)
 
