@@ -1,5 +1,7 @@
 """Set a newly trained model beside the one that a store uses, on rows that neither learned from."""
 
+from dataclasses import dataclass, field
+
 import numpy as np
 
 from featurize.examples import Rows
@@ -13,25 +15,39 @@ from models.model import with_moments
 _FEWEST = 10
 
 
-def beside_current(setup: Setup, called: Rows) -> tuple[Rival | None, list[str]]:
-    """`called` are the new model's calls for the tested examples."""
+@dataclass(frozen=True)
+class Comparison:
+    rival: Rival | None = None
+    notes: list[str] = field(default_factory=list)
+    """Why the two models cannot be compared."""
+    keep_current: bool = False
+    """Whether the user is advised to keep the store's model."""
+
+
+def beside_current(setup: Setup, called: Rows) -> Comparison:
+    """Compare the store's model with `called`, the new model's calls for the tested examples."""
     from jobs.ray_fitter import predicted
 
     study, recipe = setup.study, setup.recipes[0]
     if (found := setup.labelled.sources.current(recipe.level)) is None:
-        return None, []
+        return Comparison()
     saved = load_model(folder_of(*found))
     model, examples = saved.model, study.examples
     if not set(study.levels) <= set(model.levels):
-        return None, ["the store's model has other levels, so the two cannot be compared"]
+        return Comparison(
+            notes=["the store's model has other levels, so the two cannot be compared"]
+        )
     if not fits(saved, setup.affect):
-        return None, ["the store's model reads other features, so the two cannot be compared"]
+        return Comparison(
+            notes=["the store's model reads other features, so the two cannot be compared"]
+        )
     fresh = ~saved.has_seen(examples[study.folds.tested])
     if len(rows := study.folds.tested[fresh]) < _FEWEST:
-        return None, [
+        note = (
             "the store's model has learned from nearly all of these posts or their authors, so "
             "the two cannot be compared; keep it until there are labels that it has not seen"
-        ]
+        )
+        return Comparison(notes=[note], keep_current=True)
     # In the store's model's terms, since the labels may lack one of its levels.
     places = np.array(list(map(model.levels.index, study.levels)))
     y, new = places[study.y[rows]], places[called[fresh]]
@@ -42,4 +58,5 @@ def beside_current(setup: Setup, called: Rows) -> tuple[Rival | None, list[str]]
     recalls = [float((own[top] == places[-1]).mean()) if top.any() else None for own in (old, new)]
     scores = macro_f1(y, old), macro_f1(y, new)
     gain = float(low), float(high)
-    return Rival(found[1].model, model.recipe.name, len(rows), *scores, gain, *recalls), []
+    rival = Rival(found[1].model, model.recipe.name, len(rows), *scores, gain, *recalls)
+    return Comparison(rival, keep_current=not rival.is_beaten)

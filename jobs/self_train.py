@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+import pyarrow as pa
 from pyarrow import fs
 
 from corpus.errors import UsageError
 from corpus.locations import absolute, filesystem
 from corpus.reading.options import ReadOptions
+from corpus.unlabelled import posts_numbered
+from featurize.examples import Examples
 from jobs import audit, train
 from jobs.label_options import FitOptions, LabelOptions, PoolOptions
 from jobs.model_choice import fits, load_model
@@ -108,7 +111,11 @@ def finish(
             "the figures flatter it a little",
         )
     model = train.assemble(setup, outcome.pipeline, outcome.validation)
-    trained = train.save(setup, model, outcome.validation, study.lesson().rows, out, *notes)
+    picked = _pseudo_labelled(outcome, unlabelled)
+    rows = study.lesson().rows
+    trained = train.save(
+        setup, model, outcome.validation, rows, out, *notes, pseudo_labelled=picked
+    )
     work, folder = folder, f"{trained.out.rstrip('/')}/{AUDIT}"
     audit.write_audit(folder, outcome, study.levels, unlabelled.eligible, said)
     if to_label and unlabelled.posts:
@@ -124,6 +131,14 @@ def finish(
         outcome=said,
         audit=folder,
     )
+
+
+def _pseudo_labelled(outcome: self_training.Outcome, unlabelled: Unlabelled) -> Examples | None:
+    """Read back the posts of the pool that the kept model learned from."""
+    if not outcome.kept:
+        return None
+    numbers = pa.table({"number": outcome.rounds[outcome.kept].picks[-1].posts})
+    return Examples.of(posts_numbered(unlabelled.eligible, numbers, "author, title, text"), "post")
 
 
 def _in_words(outcome: self_training.Outcome) -> str:

@@ -1,5 +1,6 @@
 """`harken train`: cross-validate a recipe, fit it on all the labels, and save the model."""
 
+import shlex
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -10,7 +11,8 @@ import numpy as np
 from corpus import VERSION
 from corpus.errors import UsageError
 from corpus.reading.options import ReadOptions
-from featurize.examples import Rows
+from featurize.examples import Examples, Rows
+from jobs.affect_choice import recorded_description
 from jobs.label_options import FitOptions, LabelOptions, PoolOptions
 from jobs.labelled_set import Account
 from jobs.rival import beside_current
@@ -38,6 +40,10 @@ class Summary(Figures, Account):
     levels: list[str]
     folds: int
     current: Rival | None
+    keep_current: bool
+    """Whether the store's model should stay, since the new one was not shown to be better."""
+    store: str | None
+    """A store among the inputs that can use the new model."""
 
     def __str__(self) -> str:
         return "\n".join(
@@ -48,10 +54,22 @@ class Summary(Figures, Account):
                 "",
                 *([*self.current.lines(), ""] if self.current else []),
                 *self.lines(),
-                f"Saved in {self.out}. A store uses it once you run:",
-                f"  harken score --store DIR --model {self.out}",
+                *self._next_step(),
             ]
         )
+
+    def _next_step(self) -> list[str]:
+        if self.keep_current:
+            return [f"Saved in {self.out}. The store keeps its current model."]
+        # `--model` takes these two words for something else than a folder.
+        folder = f"./{self.out}" if self.out in ("starter", "none") else self.out
+        option = shlex.join(["--model", folder])
+        if self.store is None:
+            return [f"Saved in {self.out}. To use it, add this to `harken score`:", f"  {option}"]
+        return [
+            f"Saved in {self.out}. The store uses it once you run:",
+            f"  harken score --store {shlex.quote(self.store)} {option}",
+        ]
 
 
 def train(
@@ -84,14 +102,26 @@ def _write(saved: Saved, out: str, setup: Setup) -> str:
     return own
 
 
+def _store_for(saved: Saved, setup: Setup) -> str | None:
+    """Name the store that the model is meant for, if `score` would accept the two together."""
+    sources = setup.labelled.sources
+    current = sources.current(saved.model.recipe.level)
+    for store in [current[0]] if current else sources.stores:
+        features = recorded_description(store).fingerprint
+        if saved.affect is None or saved.affect.fingerprint == features:
+            return store.name
+    return None
+
+
 def finish(setup: Setup, recipe: Recipe, out: str, *notes: str) -> Summary:
     """Validate, fit and save. Ray must have been reached."""
+    from jobs.final_fit import shares_boosting
     from jobs.fitting import validate
     from jobs.ray_fitter import RayFitter
 
     study, fitter = setup.study, RayFitter(recipe, setup.study.seed, setup.means)
-    if setup.means.workers > 1 and not (recipe.parallel or recipe.transformers):
-        notes += (f"{recipe.name} has no booster or transformer, so one worker fitted it",)
+    if setup.means.workers > 1 and not (shares_boosting(recipe) or recipe.transformers):
+        notes += ("one worker fitted it: only transformers, and XGBoost on a cluster, use more",)
     if len(study.folds) == 1:  # A holdout is for models too slow to be fitted twice.
         pipeline = fitter.whole(study.extracts, lesson := study.fold_lesson(0))
         raw = fitter.raw(pipeline, study.extracts, study.folds.tested)
@@ -110,12 +140,18 @@ def assemble(setup: Setup, pipeline: Pipeline, validation: Validation) -> Model:
 
 
 def save(
-    setup: Setup, model: Model, validation: Validation, rows: Rows, out: str, *notes: str
+    setup: Setup,
+    model: Model,
+    validation: Validation,
+    rows: Rows,
+    out: str,
+    *notes: str,
+    pseudo_labelled: Examples | None = None,
 ) -> Summary:
-    """`rows` are those that it learned from."""
+    """Write the model with its record. It learned from `rows`, and from any `pseudo_labelled`."""
     study, recipe = setup.study, model.recipe
     affect = setup.affect if "encoder" in recipe.reads else None
-    rival, why_not = beside_current(setup, validation.called)
+    comparison = beside_current(setup, validation.called)
     if recipe.choose_weights:
         weights = (f"{name} {member.weight}" for name, member in recipe.members.items())
         notes += (f"the held-out examples chose the weights: {', '.join(weights)}",)
@@ -126,16 +162,19 @@ def save(
         seed=study.seed,
         min_recall=study.min_recall,
         libraries={"harken": VERSION} | {name: version(name) for name in _LIBRARIES.split()},
-        notes=[*why_not, *notes, *setup.notes],
-        rival=rival,
+        notes=[*comparison.notes, *notes, *setup.notes],
+        rival=comparison.rival,
         examples=len(rows),
     )
+    learned = [study.examples[rows]]
+    if pseudo_labelled:
+        learned.append(pseudo_labelled)
     saved = Saved(
         model,
         affect.description if affect else None,
         affect.adapter if affect else None,
         record,
-        Seen.of(study.examples[rows]),
+        Seen.of(*learned),
         setup.moments,
     )
     out = _write(saved, out, setup)
@@ -148,5 +187,7 @@ def save(
         level=recipe.level,
         levels=study.levels,
         folds=record.folds,
-        current=rival,
+        current=comparison.rival,
+        keep_current=comparison.keep_current,
+        store=_store_for(saved, setup),
     )

@@ -1,6 +1,7 @@
 """`harken train-backbone`: train a backbone further, by filling in masks in unlabelled posts."""
 
 import hashlib
+import shlex
 import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -38,9 +39,8 @@ class Summary(Account):
     def __str__(self) -> str:
         losses = ", ".join(f"{loss:.3f}" for loss in self.losses)
         lines = [f"Learned from {self.posts:,} posts. Held-out loss by epoch: {losses}."]
-        return "\n".join(
-            [*lines, *self.lines(), f"Use it with: harken train --backbone {self.out}"]
-        )
+        use = f"To use it, add this to `harken train`: --backbone {shlex.quote(self.out)}"
+        return "\n".join([*lines, *self.lines(), use])
 
 
 def train_backbone(

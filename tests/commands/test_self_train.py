@@ -6,6 +6,7 @@ import pytest
 from corpus.errors import UsageError
 from jobs import audit
 from jobs.compare import compare
+from jobs.evaluate import evaluate
 from jobs.label_options import FitOptions, LabelOptions, PoolOptions
 from jobs.round_journal import Journal
 from jobs.self_train import self_train
@@ -50,6 +51,9 @@ def test_a_killed_run_resumes_and_leaves_a_trail_of_only_eligible_posts(ray, tmp
     assert len(picked) == summary.pseudo_labels > 500 and set(picked.id) <= truth.keys()
     assert (picked.id.map(truth) == picked.pseudo_label).mean() > 0.9
     assert picked.confidence.between(1 / 3, 1).all() and set(picked["round"]) == {1}
+    chosen = [post for post in pool if post["id"] in set(picked.id)]
+    overlap = evaluate([saved(tmp_path, chosen, "chosen.jsonl")], summary.out)
+    assert overlap.seen_authors == overlap.seen_texts == len(picked)
 
     todo = pd.read_csv(trail / "to-label.csv")
     todo.assign(label=todo.id.map(truth)).to_csv(trail / "to-label.csv", index=False)
