@@ -32,6 +32,8 @@ class Store:
         self.name, self.location = name, absolute(name)
         self._posts = Table(f"{self.location}/posts", STORED)
         self._settings = self._posts.delta.metadata().configuration
+        if int(self._settings.get("harken.format", 0)) < FORMAT:
+            raise UsageError(f"{name}/posts is a Delta table, but not one of a Harken store.")
         if self._settings.get("harken.format") != str(FORMAT):
             raise UsageError(
                 f"{name} has the store format {self._settings.get('harken.format')}, and this "
