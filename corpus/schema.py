@@ -1,5 +1,7 @@
 """The one Arrow schema of a post, and the columns that the store adds to it."""
 
+from collections.abc import Iterable
+
 import pyarrow as pa
 
 TIME = pa.timestamp("us", tz="UTC")
@@ -58,6 +60,26 @@ FEATURES = pa.schema(
 
 DIGEST = "md5(concat(title, chr(0), text))"
 """A text's fingerprint, in SQL."""
+
+
+_LARGE = {
+    "title": pa.large_string(),
+    "text": pa.large_string(),
+    "embeddings": pa.large_binary(),
+    "replies": pa.list_(pa.large_string()),
+}
+
+
+def in_memory(tables: Iterable[pa.Table]) -> pa.Table:
+    """Join tables of posts into one that can be sorted and indexed at any size.
+
+    Arrow's usual strings and bytes end at 2 GiB to a column.
+    """
+    parts = []
+    for table in tables:
+        fields = [field.with_type(_LARGE.get(field.name, field.type)) for field in table.schema]
+        parts.append(table.cast(pa.schema(fields)))
+    return pa.concat_tables(parts).combine_chunks()
 
 
 def full_text(title: str | None, text: str | None) -> str:

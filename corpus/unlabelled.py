@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from corpus.schema import DIGEST, KEY_SQL, POST
+from corpus.schema import DIGEST, KEY_SQL, POST, in_memory
 from corpus.store.database import Database, count_of, database, with_places
 from corpus.store.spool import Spool
 from corpus.store.store import Store
@@ -101,7 +101,7 @@ def sample_timelines(
             SELECT *, {DIGEST} AS digest FROM staged SEMI JOIN wanted USING (arrival);
         """)
         tables = list(read_units(db, "timeline", [*POST.names, "digest"], with_replies=False))
-    return pa.concat_tables(tables) if tables else POST.empty_table()
+    return in_memory(tables) if tables else POST.empty_table()
 
 
 def posts_numbered(eligible: Path, numbers: pa.Table, columns: str) -> pa.Table:

@@ -1,6 +1,5 @@
 """Which affect model a job uses: the store's own, or for a new store the one asked for."""
 
-import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -35,9 +34,7 @@ class AffectChoice:
             return choice
         if (digest := recorded.embedding.adapter) is None:
             return cls(recorded, None)
-        if hashlib.sha256(adapter := store.adapter(digest)).hexdigest() != digest:
-            raise UsageError(f"The adapter in {store.name}/adapters is damaged. Restore it.")
-        return cls(recorded, adapter)
+        return cls(recorded, store.adapter(digest))
 
     @cached_property
     def model(self) -> "AffectModel":

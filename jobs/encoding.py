@@ -14,9 +14,9 @@ import cloudpickle
 import pyarrow as pa
 
 from corpus.reading.batch import Reject
-from corpus.schema import texts_of
+from corpus.schema import FEATURES, texts_of
 from corpus.store.spool import Spool, read_spool
-from corpus.store.tables import STORED
+from corpus.store.tables import PROVENANCE
 from featurize.windows import Splitter, Windowed
 from jobs.apart import apart
 from jobs.attempts import Attempt
@@ -103,7 +103,7 @@ def _isolating(model: "AffectModel", block: _Block, attempt: Attempt) -> _Scored
     if attempt.crashes < 2:
         with suppress(Exception):
             return _score(model, block), []
-    scored, rejects = [STORED.empty_table()], []
+    scored, rejects = [_scored_schema(block).empty_table()], []
     # A rejected post's count stands until the block is through, or two would take turns.
     with ExitStack() as counts:
         for row, post in enumerate(block.posts.select(["file", "line"]).to_pylist()):
@@ -125,4 +125,9 @@ def _score(model: "AffectModel", block: _Block) -> pa.Table:
     affect, now = model.description.fingerprint, datetime.now(UTC)
     provenance = [pa.repeat(affect, len(features)), pa.repeat(now, len(features))]
     kept = block.posts.drop_columns(["file", "line"])
-    return pa.table([*kept.columns, *features.columns, *provenance], schema=STORED)
+    return pa.table([*kept.columns, *features.columns, *provenance], schema=_scored_schema(block))
+
+
+def _scored_schema(block: _Block) -> pa.Schema:
+    kept = block.posts.drop_columns(["file", "line"]).schema
+    return pa.unify_schemas([kept, FEATURES, PROVENANCE])

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from corpus.errors import UsageError
 from corpus.schema import KEY, KEY_SQL, POST, TIME
 from corpus.scratch import scratch
+from corpus.store.damage import naming_damage
 from corpus.store.database import Database, database
 from corpus.store.predictions import Choice, attach_predictions, chosen
 from corpus.store.spool import Spool
@@ -68,7 +69,7 @@ def export(location: str, out: str, with_text: bool = False, level: str = "post"
             unlabelled += columns["label"].null_count if "label" in schema.names else 0
             yield pa.record_batch(arrays, schema=schema)
 
-    with database() as db:
+    with naming_damage(location), database() as db:
         store.attach(db)
         if level == "author":
             names = _author_names(models)

@@ -9,9 +9,11 @@ import pyarrow as pa
 
 from corpus.errors import UsageError
 from corpus.store import tombstones
+from corpus.store.damage import naming_damage
 from corpus.store.database import Database, count_of, database
 from corpus.store.erasure import as_words, erase
 from corpus.store.store import Store
+from corpus.store.tables import CACHED, FEATURE_CACHE
 
 _OUT_OF_REACH = [
     "reports and exports written earlier, and the marks that a browser keeps for a report",
@@ -63,7 +65,8 @@ def forget(
     if before and before > datetime.now(UTC):
         raise UsageError("--older-than lies in the future, and would bar posts not yet written.")
     store = Store.open(location)
-    with database() as db:
+    Store.check_writable(location)
+    with naming_damage(location), database() as db:
         db.register("stored", store.dataset("posts"))
         db.execute("""
             CREATE TABLE known AS
@@ -71,6 +74,8 @@ def forget(
             CREATE TABLE wanted AS FROM known LIMIT 0;
             CREATE TABLE marks (mark VARCHAR);
         """)
+        cached = store.dataset(FEATURE_CACHE) if store.has_feature_cache else CACHED.empty_table()
+        db.register("cached", cached)
         tombstones.attach_tombstones(db, store)
         request = _Request(db, store, source)
         names = [name for place, own in enumerate(authors) for name in request.author(place, own)]
@@ -79,8 +84,9 @@ def forget(
         tombstones.bury(store, request.marks(before), before)
         forgotten = tombstones.attach_tombstones(db, store)
         erased = len(db.sql(f"SELECT DISTINCT source, kind, id FROM known WHERE {forgotten}"))
-    erase(store, names)
-    return Summary(location, erased, _mentions(store, names), _OUT_OF_REACH)
+    with naming_damage(location):
+        erase(store, names)
+        return Summary(location, erased, _mentions(store, names), _OUT_OF_REACH)
 
 
 @dataclass(frozen=True)
@@ -114,8 +120,13 @@ class _Request:
             f"INSERT INTO wanted FROM known WHERE sha256($salt || {hashed}) IN ({asked})",
             values,
         )
-        again = f"SELECT count(*) FROM tombstones WHERE mark IN ({asked})"
-        if not (found or count_of(self.db, again, values) or self._was_asked(given)):
+        # They may have been forgotten before, or be known only from the posts of a training.
+        elsewhere = f"""
+            SELECT count(*) FROM (
+                SELECT mark FROM tombstones UNION ALL SELECT unnest(author_marks) FROM cached
+            ) WHERE mark IN ({asked})
+        """
+        if not (found or count_of(self.db, elsewhere, values) or self._was_asked(given)):
             raise _unknown("--author", place, "no post by that author")
         self.db.execute(f"INSERT INTO marks {asked}", values)
         self._remember(given)

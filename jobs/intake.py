@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -15,11 +15,12 @@ from corpus.reading.inputs import InputFile
 from corpus.reading.options import ReadOptions
 from corpus.reading.reader import Reader
 from corpus.store.appender import COMMIT_SECONDS, Appender
+from corpus.store.damage import naming_damage
 from corpus.store.plan import Plan, make_plan, stage
 from corpus.store.spool import Spool
 from corpus.store.store import Store
 from corpus.store.table import StaleSnapshotError
-from corpus.store.tombstones import inherit
+from corpus.store.tombstones import inherit, skip_forgotten
 from jobs.affect_choice import AffectChoice
 from jobs.cluster import connected
 from jobs.encoding import needs_pool, score_posts
@@ -51,14 +52,24 @@ class Intake:
 
 
 def read(
-    files: Sequence[InputFile], options: ReadOptions, folder: Path, known: Collection[str] = ()
+    files: Sequence[InputFile],
+    options: ReadOptions,
+    folder: Path,
+    known: Collection[str] = (),
+    forgotten_by: Sequence[Store] = (),
 ) -> Arrival:
+    """Read the files into `folder`, but for `known` files and for what some stores forgot."""
     reader, tallies = Reader(options), defaultdict[str, Tally](Tally)
 
+    batches = reader.read(files, known) if files else iter(())
+    for store in forgotten_by:
+        batches = skip_forgotten(batches, store)
+
     def counted() -> Iterator[Batch]:
-        with progress("Reading", "rows") as show:
+        stores = (file.store.name for file in files if file.store)
+        with naming_damage(*stores), progress("Reading", "rows") as show:
             done = 0
-            for batch in reader.read(files, known) if files else ():
+            for batch in batches:
                 tallies[batch.file].add(batch)
                 show(done := done + len(batch.posts) + batch.skipped.total() + len(batch.rejected))
                 yield batch
@@ -66,9 +77,8 @@ def read(
     return Arrival(*stage(counted(), folder), tallies, reader.remarks(), reader.with_companions)
 
 
-def listed(*rejected: Spool) -> list[Reject]:
-    tables = chain.from_iterable(spool.batches() for spool in rejected)
-    rows = (row for table in tables for row in table.to_pylist())
+def listed(rejected: Spool) -> list[Reject]:
+    rows = (row for table in rejected.batches() for row in table.to_pylist())
     return [Reject(**row) for row in islice(rows, LISTED_REJECTS)]
 
 
@@ -99,16 +109,17 @@ def take_in(
         plan, failed = store.despite_erasure(partial(make_plan, posts, store)), list[Reject]()
         try:
             if plan.unscored.rows:
-                scored.drain(_encoded(plan.unscored, choice, ray, failed))
+                scored.drain(encoded(plan.unscored, choice, ray, failed))
             updated.drain(plan.updated.batches())
         except StaleSnapshotError:
             continue  # Another run has written, perhaps these very posts. Plan again.
         return Intake(store, plan, scored.rows, updated.rows, failed)
 
 
-def _encoded(
+def encoded(
     posts: Spool, choice: AffectChoice, ray: ExitStack, failed: list[Reject]
 ) -> Iterator[pa.Table]:
+    """Give the posts with their features, and add those on which the encoder fails to `failed`."""
     with progress("Scoring", "posts", posts.rows) as show:
         done = 0
         for rows, rejects in score_posts(posts, choice.model, ray):

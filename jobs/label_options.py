@@ -23,7 +23,7 @@ class LabelOptions:
         Option(metavar="COLUMN", help="What no fold may split, in place of the author."),
     ] = None
     store: Annotated[
-        str | None, Option(metavar="DIR", help="Keeps the posts and their features for reuse.")
+        str | None, Option(metavar="DIR", help="Keeps the texts' features for reuse.")
     ] = None
 
 

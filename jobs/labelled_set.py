@@ -109,7 +109,10 @@ class LabelledSet:
     def read(cls, sources: Sources, recipe: Recipe, levels: Collection[str]) -> Self:
         """The examples at the recipe's level. `unsure` is no label, unless it is among `levels`."""
         with scratch() as folder:
-            arrival = intake.read(sources.files, sources.reading, folder)
+            arrival = intake.read(sources.files, sources.reading, folder, (), sources.stores)
+            forgotten = arrival.tally.skips["forgotten"]
+            if forgotten and not arrival.posts.rows:
+                raise UsageError(f"The store has forgotten all {forgotten:,} posts of INPUT.")
             posts, notes = gather(arrival.posts.path, sources.given, recipe.level)
             rejects = intake.listed(arrival.rejected)
         examples, tally = Examples.of(posts, recipe.level), arrival.tally

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
-from corpus.errors import UsageError
+from corpus.errors import JobError, UsageError
+from corpus.store.damage import how_to_repair
 from corpus.store.predictions import Choice, choose, chosen, has_chosen
 from corpus.store.store import Store
 from jobs.affect_choice import AffectChoice
@@ -47,8 +48,10 @@ class ModelChoice:
         before, notes = chosen(store), []
         choices = [(_choice(saved), saved) for saved in self.models]
         changed = [(new, saved) for new, saved in choices if before.get(new.level) != new]
+        for new, saved in choices:
+            if before.get(new.level) != new or damaged_copies(store, new):
+                saved.write(folder_of(store, new))
         for new, saved in changed:
-            saved.write(folder_of(store, new))
             if old := before.get(new.level):
                 rival = saved.record.rival
                 doubted = rival and rival.model == old.model and not rival.is_beaten
@@ -69,6 +72,30 @@ def load_model(location: str) -> "Saved":
     for block in saved.model.recipe.all_blocks:
         block.check()
     return saved
+
+
+def load_chosen(store: Store, choice: Choice) -> "Saved":
+    """Load the store's copy of one of its models."""
+    try:
+        return load_model(folder_of(store, choice))
+    except UsageError:
+        damaged = damaged_copies(store, choice)
+        if not damaged:
+            raise
+    raise JobError(
+        f"The store is damaged: {store.name}/{damaged[0]} is missing or was changed. "
+        f"{how_to_repair(store.name)}"
+    )
+
+
+def damaged_copies(store: Store, choice: Choice) -> list[str]:
+    """List the bad files of the store's copy of a model, by their paths inside the store."""
+    from models.folder import damaged_files, holds
+    from models.manifest import MANIFEST
+
+    folder = folder_of(store, choice)
+    names = damaged_files(folder) if holds(folder, choice.model) else [MANIFEST]
+    return [f"models/{choice.model}/{name}" for name in names]
 
 
 def folder_of(store: Store, choice: Choice) -> str:

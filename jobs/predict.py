@@ -17,7 +17,7 @@ from corpus.store.store import Store
 from corpus.store.tables import PREDICTIONS
 from jobs.block_file import BlockFile
 from jobs.cluster import connected
-from jobs.model_choice import folder_of, load_model
+from jobs.model_choice import load_chosen
 from jobs.slow_models import ROWS, WORTH_A_POOL, through_model
 from jobs.terminal import counting
 
@@ -33,7 +33,7 @@ def predict(store: Store, choice: Choice, ray: ExitStack, commit_seconds: float)
     with database() as db:
         if not (count := find_stale(db, store, choice)):
             return 0
-        model = load_model(folder_of(store, choice)).model
+        model = load_chosen(store, choice).model
         results = _results(db, choice, model, count, ray)
         appender = Appender(store.table("predictions").extend, commit_seconds)
         appender.drain(counting("Labelling", results, count))

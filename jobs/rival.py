@@ -6,7 +6,7 @@ import numpy as np
 
 from featurize.examples import Rows
 from featurize.extracts import Extracts
-from jobs.model_choice import fits, folder_of, load_model
+from jobs.model_choice import fits, load_chosen
 from jobs.study import Setup
 from models.card import Rival
 from models.metrics import macro_f1, resampled
@@ -31,7 +31,7 @@ def beside_current(setup: Setup, called: Rows) -> Comparison:
     study, recipe = setup.study, setup.recipes[0]
     if (found := setup.labelled.sources.current(recipe.level)) is None:
         return Comparison()
-    saved = load_model(folder_of(*found))
+    saved = load_chosen(*found)
     model, examples = saved.model, study.examples
     if not set(study.levels) <= set(model.levels):
         return Comparison(

@@ -1,5 +1,6 @@
 """`harken score`: score the new and edited posts of some inputs into a store."""
 
+import shlex
 import uuid
 from collections import Counter
 from collections.abc import Sequence
@@ -7,7 +8,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from itertools import chain
 
 from corpus.errors import UsageError
 from corpus.reading.batch import Reject, Tally
@@ -16,7 +16,8 @@ from corpus.reading.options import ReadOptions
 from corpus.scratch import scratch
 from corpus.store import runs
 from corpus.store.appender import COMMIT_SECONDS
-from corpus.store.known_files import KnownFiles
+from corpus.store.damage import naming_damage
+from corpus.store.known_files import REPORTED, KnownFiles
 from corpus.store.predictions import Choice, chosen
 from corpus.store.spool import Spool
 from corpus.store.store import Store
@@ -34,7 +35,7 @@ class Summary(runs.Run):
     predicted: int
     """Posts and authors to which a model gave a label in this run."""
     files_not_read: int
-    """They are as they were, and their rows count as they did."""
+    """They are as they were. Their posts count as unchanged, and their other rows as skipped."""
     skips: dict[str, int]
     rejects: list[Reject]
     notes: list[str]
@@ -53,9 +54,10 @@ class Summary(runs.Run):
             *account_lines(self.skips, self.rejects, self.rejected, self.notes),
         ]
         if self.rejected:
-            lines.append(
-                f"To list every rejected row: harken status --store {self.store} --rejects"
-            )
+            store = shlex.quote(self.store)
+            lines.append(f"To list every rejected row: harken status --store {store} --rejects")
+        if REPORTED in self.skips:
+            lines.append("To list the rows that earlier runs rejected, run this with --reread.")
         return "\n".join(lines)
 
 
@@ -75,10 +77,11 @@ def score(
         if not files:
             raise UsageError(f"There is no store at {location} to rescore. Name some INPUT.")
         Store.check_room(location)
+    Store.check_writable(location)
     choice = ModelChoice.of(models, affect, store)
     options = options or ReadOptions()
-    known = KnownFiles.of(store, files, options, reread)
-    with scratch() as folder, ExitStack() as ray:
+    with naming_damage(location), scratch() as folder, ExitStack() as ray:
+        known = KnownFiles.of(store, files, options, reread)
         arrival = intake.read(files, options, folder, known.tallies)
         origins = [file.store for file in files if file.store]
         done = intake.take_in(arrival.posts, location, choice.affect, ray, commit_seconds, origins)
@@ -86,15 +89,15 @@ def score(
         using = list(chosen(store).values())
         labellings = (partial(predict, store, each, ray, commit_seconds) for each in using)
         predicted = sum(map(store.despite_erasure, labellings))
-        with Spool(folder / "refused.parquet", REJECT) as refused:
-            for rows in done.plan.clashes.batches():
-                refused.extend(rows)
+        clashes = done.plan.clashes
+        with Spool(folder / "new-rejects.parquet", REJECT) as rejected:
+            for rows in known.unreported(store, [arrival.rejected, clashes]):
+                rejected.extend(rows)
             for reject in done.failed:
-                refused.add(vars(reject))
-        with Spool(folder / "earlier.parquet", REJECT) as earlier:
-            for rows in known.rejects(store):
-                earlier.extend(rows)
-        tallies = _settled(arrival.tallies, done.plan.forgotten, refused)
+                rejected.add(vars(reject))
+
+        turned_away = _by_file(clashes) + Counter(reject.file for reject in done.failed)
+        tallies = _settled(arrival.tallies, done.plan.forgotten, turned_away, _by_file(rejected))
         tally = sum((*tallies.values(), *known.tallies.values()), Tally())
         run = runs.Run(
             run=uuid.uuid4().hex,
@@ -109,11 +112,11 @@ def score(
             max_rejected=max_rejected,
             model_ids=[each.model for each in using],
         )
-        rejected = arrival.rejected, refused, earlier
-        runs.record(store, run, chain.from_iterable(each.batches() for each in rejected))
-        if not done.failed:  # The encoder's fault may pass, so the next run tries those again.
-            whole = tallies.keys() - arrival.with_companions
-            known.remember(store, run, {name: tallies[name] for name in whole})
+        unusable = [name for name, own in tallies.items() if _is_unusable(own)]
+        runs.record(store, run, rejected.batches(), unusable)
+        # The encoder's fault may pass, so the next run tries those posts again.
+        again = arrival.with_companions | {reject.file for reject in done.failed}
+        known.remember(store, run, tallies, again)
         store.compact()
         return Summary(
             **vars(run),
@@ -122,16 +125,34 @@ def score(
             predicted=predicted,
             files_not_read=len(known.tallies),
             skips=dict(tally.skips),
-            rejects=intake.listed(*rejected),
+            rejects=intake.listed(rejected),
             notes=notes + done.plan.notes + arrival.notes,
         )
 
 
-def _settled(read: dict[str, Tally], forgotten: dict[str, int], refused: Spool) -> dict[str, Tally]:
-    """Each file's tally, once the store has turned some of its posts away."""
-    files = Counter(name for rows in refused.batches() for name in rows["file"].to_pylist())
-    return {
-        name: tally + Tally(-gone - files[name], Counter(forgotten=gone), files[name])
-        for name, tally in read.items()
-        for gone in [forgotten.get(name, 0)]
-    }
+def _by_file(rejected: Spool) -> Counter[str]:
+    return Counter(name for rows in rejected.batches() for name in rows["file"].to_pylist())
+
+
+def _settled(
+    read: dict[str, Tally],
+    forgotten: dict[str, int],
+    turned_away: Counter[str],
+    newly_rejected: Counter[str],
+) -> dict[str, Tally]:
+    """Correct each file's tally for what the store forgot, turned away, or reported before."""
+    settled = {}
+    for name, tally in read.items():
+        gone = forgotten.get(name, 0)
+        reported = tally.rejected + turned_away[name] - newly_rejected[name]
+        settled[name] = Tally(
+            posts=tally.posts - gone - turned_away[name],
+            skips=tally.skips + Counter({"forgotten": gone, REPORTED: reported}),
+            rejected=newly_rejected[name],
+        )
+    return settled
+
+
+def _is_unusable(tally: Tally) -> bool:
+    """A file gave no post, and not merely because a filter left its rows out."""
+    return not tally.posts and tally.rejected > tally.skipped

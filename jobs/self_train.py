@@ -151,7 +151,7 @@ def _in_words(outcome: self_training.Outcome) -> str:
 
 
 def _tidy(folder: str) -> None:
-    """Only a killed run needs these, and the pool's store holds its posts."""
+    """Delete what only a killed run needs."""
     files = filesystem(absolute(folder))
     files.delete_file(JOURNAL)
     for info in files.get_file_info(fs.FileSelector("")):

@@ -5,9 +5,10 @@ from datetime import datetime
 from typing import Any
 
 from corpus.reading.batch import Reject
+from corpus.store.damage import naming_damage
 from corpus.store.database import database
 from corpus.store.predictions import Choice, chosen
-from corpus.store.runs import Run, history, rejects_of
+from corpus.store.runs import Run, history, last_with_news, rejects_of, unusable_files
 from corpus.store.store import Store
 from corpus.store.tables import FORMAT
 from jobs.affect_choice import recorded_description
@@ -32,7 +33,9 @@ class Summary:
     last_run: Run | None
     rejects: list[Reject] | None
     overdue: bool | None
-    """Whether no run has gone well since the time that was given, if one was."""
+    """Whether a monitor should sound an alarm for the time since the one that was given."""
+    unusable_files: list[str]
+    """The files of which the last run with anything new rejected every row."""
 
     def __str__(self) -> str:
         parts = {name: part for name, part in self.affect.items() if isinstance(part, dict)}
@@ -58,13 +61,29 @@ class Summary:
                 f"Last run  {run.finished_at:%Y-%m-%d %H:%M} UTC: {run.scored:,} scored, "
                 f"{run.unchanged:,} unchanged, {run.skipped:,} skipped, {run.rejected:,} rejected"
             )
+        lines += [f"Unusable  {name}: every row was rejected" for name in self.unusable_files]
         if self.overdue:
-            lines.append("Overdue   No run has gone well within --max-age.")
+            lines.append("Overdue   The runs within --max-age did not go well, or there were none.")
         return "\n".join([*lines, *map(str, self.rejects or [])])
 
 
 def status(location: str, with_rejects: bool = False, since: datetime | None = None) -> Summary:
+    """Describe a store. With `since`, also judge the runs from then on."""
     store = Store.open(location)
+    with naming_damage(location):
+        return _summary(store, with_rejects, since)
+
+
+def _is_overdue(store: Store, runs: list[Run], since: datetime) -> bool:
+    recent = [run for run in runs if run.finished_at >= since]
+    # Running the same command again finds nothing new, and must not clear the alarm.
+    news = last_with_news(recent)
+    if news and unusable_files(store, news):
+        return True
+    return not any(run.is_within_limit for run in recent)
+
+
+def _summary(store: Store, with_rejects: bool, since: datetime | None) -> Summary:
     with database() as db:
         store.attach(db)
         totals = db.sql("""
@@ -78,9 +97,12 @@ def status(location: str, with_rejects: bool = False, since: datetime | None = N
             "SELECT source, count(*) FROM current GROUP BY 1 ORDER BY 1"
         ).fetchall()
     runs, description = history(store), recorded_description(store)
-    last_run = runs[-1] if runs else None
+    news = last_with_news(runs)
+    rejects = None
+    if with_rejects and runs:
+        rejects = list(rejects_of(store, news)) if news else []
     return Summary(
-        store=location,
+        store=store.name,
         format=FORMAT,
         bytes=store.size,
         **totals.to_pylist()[0],
@@ -88,9 +110,8 @@ def status(location: str, with_rejects: bool = False, since: datetime | None = N
         affect={"fingerprint": description.fingerprint} | description.model_dump(exclude_none=True),
         models=list(chosen(store).values()),
         runs=len(runs),
-        last_run=last_run,
-        rejects=list(rejects_of(store, last_run)) if with_rejects and last_run else None,
-        overdue=None
-        if since is None
-        else not any(r.went_well and r.finished_at >= since for r in runs),
+        last_run=runs[-1] if runs else None,
+        rejects=rejects,
+        overdue=None if since is None else _is_overdue(store, runs, since),
+        unusable_files=unusable_files(store, news) if news else [],
     )

@@ -130,6 +130,23 @@ def holds(location: str, fingerprint: str) -> bool:
     return manifest is not None and fingerprint_of(manifest) == fingerprint
 
 
+def damaged_files(location: str) -> list[str]:
+    """Name each file of the folder's model that is missing or does not match its manifest."""
+    folder, manifest = _current(location)
+    try:
+        stated = Manifest.parse(manifest or b"", folder)
+    except UsageError:
+        return [MANIFEST]
+    damaged = [
+        name
+        for name, digest in stated.files.items()
+        if hashlib.sha256(read_file(folder, name) or b"").hexdigest() != digest
+    ]
+    if stated.moments:
+        damaged += [f"{MOMENTS}/{name}" for name in damaged_files(f"{folder}/{MOMENTS}")]
+    return damaged
+
+
 def drop_unfinished(location: str) -> None:
     """Delete the checkpoints of fits that are done."""
     _delete_folder(location, UNFINISHED)

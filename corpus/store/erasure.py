@@ -13,6 +13,7 @@ from corpus.store.database import Database, database, with_places
 from corpus.store.predictions import attach_predictions, chosen
 from corpus.store.store import Store
 from corpus.store.table import StaleSnapshotError
+from corpus.store.tables import FEATURE_CACHE
 from corpus.store.tombstones import attach_tombstones
 
 
@@ -23,9 +24,11 @@ def erase(store: Store, names: list[str]) -> None:
     """
     _until_committed(lambda: _posts(store))
     _until_committed(lambda: _predictions(store))
+    _until_committed(lambda: _files(store, names))
     _until_committed(lambda: _rejects(store, names))
-    # A file may be named after an author, and each is read again after an erasure in any case.
-    _until_committed(lambda: store.table("files").erase(["run"], lambda r: pa.repeat(True, len(r))))
+    # The cache is keyed by text, and so cannot tell whose posts it holds.
+    if store.has_feature_cache:
+        _until_committed(lambda: store.table(FEATURE_CACHE).clear())
 
 
 def _until_committed(attempt: Callable[[], None]) -> None:
@@ -61,13 +64,32 @@ def _predictions(store: Store) -> None:
         table.erase(["model", "inputs"], marked)
 
 
+def _files(store: Store, names: list[str]) -> None:
+    """Drop the record of the files that were read, since one may be named after an author.
+
+    Those with rejected rows stay, so that those rows are not reported again. Their names are known.
+    """
+    rejects = store.dataset("rejects").to_batches(columns=["file"])
+    if any(_named_after(names, pa.table(rows)).true_count for rows in rejects):
+        store.table("files").clear()
+    else:
+        store.table("files").erase(["rejected"], _without_rejects)
+
+
+def _without_rejects(files: pa.Table) -> pa.Array:
+    return pc.equal(files["rejected"], 0).combine_chunks()
+
+
 def _rejects(store: Store, names: list[str]) -> None:
+    store.table("rejects").erase(["file"], partial(_named_after, names))
+
+
+def _named_after(names: list[str], rejects: pa.Table) -> pa.Array:
     # A file named by a number is far likelier a night's or a part's than an author's.
-    if words := [name for name in names if not name.isdecimal()]:
-        store.table("rejects").erase(
-            ["file"],
-            lambda rows: pc.match_substring_regex(rows["file"], as_words(words)).combine_chunks(),
-        )
+    words = [name for name in names if not name.isdecimal()]
+    if not words:
+        return pa.repeat(False, len(rejects))
+    return pc.match_substring_regex(rejects["file"], as_words(words)).combine_chunks()
 
 
 def as_words(names: list[str]) -> str:

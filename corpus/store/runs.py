@@ -1,8 +1,9 @@
 """The store's record of each finished run: its counts, and the rows that it rejected."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
+from itertools import chain
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,6 +12,8 @@ from corpus.reading.batch import Reject
 from corpus.store.appender import Appender
 from corpus.store.store import Store
 from corpus.store.tables import REJECT, RUNS
+
+_UNUSABLE = "every row was rejected"
 
 
 @dataclass(frozen=True)
@@ -27,31 +30,46 @@ class Run:
     """Those of the unchanged whose votes, label or other details were brought up to date."""
     skipped: int
     rejected: int
+    """Rows that an earlier run has reported are not among them. Those count as skipped."""
     max_rejected: int | None
     model_ids: list[str]
     """The fingerprints of the models that the store used."""
 
     @property
-    def went_well(self) -> bool:
-        """Unless more rows were rejected than were allowed or, with no limit given, all were."""
-        return self.rejected <= (
-            max(self.read - 1, 0) if self.max_rejected is None else self.max_rejected
-        )
+    def is_within_limit(self) -> bool:
+        return self.max_rejected is None or self.rejected <= self.max_rejected
 
 
-def record(store: Store, run: Run, rejects: Iterable[pa.Table]) -> None:
-    tagged = (table.append_column("run", pa.repeat(run.run, len(table))) for table in rejects)
+def record(store: Store, run: Run, rejects: Iterable[pa.Table], unusable: Iterable[str]) -> None:
+    """Record a finished run, its rejected rows, and the files of which it could use no row."""
+    whole_files = [{"file": name, "line": None, "reason": _UNUSABLE} for name in unusable]
+    tables = filter(len, chain(rejects, [pa.Table.from_pylist(whole_files, REJECT)]))
+    tagged = (table.append_column("run", pa.repeat(run.run, len(table))) for table in tables)
     Appender(store.table("rejects").extend).drain(tagged)
-    store.table("runs").extend(pa.Table.from_pylist([asdict(run)], RUNS))
+
+    runs = store.table("runs")
+    runs.note_versions(store.versions())
+    runs.extend(pa.Table.from_pylist([asdict(run)], RUNS))
 
 
 def history(store: Store) -> list[Run]:
-    """Oldest first."""
+    """List the finished runs, oldest first."""
     rows = store.dataset("runs").to_table().sort_by("finished_at")
     return [Run(**row) for row in rows.to_pylist()]
 
 
+def last_with_news(runs: Sequence[Run]) -> Run | None:
+    """Find the last run that scored or rejected a row. A repeat that finds nothing hides none."""
+    return next((run for run in reversed(runs) if run.scored or run.rejected), None)
+
+
 def rejects_of(store: Store, run: Run) -> Iterator[Reject]:
-    rows = store.dataset("rejects")
-    for batch in rows.to_batches(columns=REJECT.names, filter=pc.field("run") == run.run):
+    wanted = (pc.field("run") == run.run) & pc.field("line").is_valid()
+    for batch in store.dataset("rejects").to_batches(columns=REJECT.names, filter=wanted):
         yield from (Reject(**row) for row in batch.to_pylist())
+
+
+def unusable_files(store: Store, run: Run) -> list[str]:
+    """Name the files of which this run rejected every row."""
+    wanted = (pc.field("run") == run.run) & pc.field("line").is_null()
+    return sorted(store.dataset("rejects").to_table(["file"], filter=wanted)["file"].to_pylist())

@@ -1,8 +1,11 @@
 """The store's table of posts: opening it, reading each post's latest row, and appending."""
 
+import hashlib
 import hmac
+import os
 import secrets
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -12,15 +15,19 @@ import pyarrow.dataset as ds
 from deltalake.exceptions import DeltaError
 from pyarrow import fs
 
-from corpus.errors import UsageError
-from corpus.locations import absolute, filesystem, is_remote, read_file
+from corpus.errors import JobError, UsageError
+from corpus.locations import absolute, filesystem, is_remote, read_file, replacing, sync
 from corpus.schema import KEY_SQL
+from corpus.store.damage import how_to_repair, refuse_damage
 from corpus.store.database import Database, database
+from corpus.store.log import Log
 from corpus.store.table import Table
-from corpus.store.tables import FORMAT, STORED, TABLES
+from corpus.store.tables import FEATURE_CACHE, FORMAT, SHAPES, STORED, TABLES
 
 LOG = "posts/_delta_log"
-_PARTS = {*TABLES, "adapters", "models"}
+_PARTS = {*SHAPES, "adapters", "models"}
+_WATCHED = ("posts", "tombstones", "choices")
+_PROBE = "adapters/.probe"
 _BATCH_ROWS = 2048
 _Result = TypeVar("_Result")
 
@@ -40,22 +47,65 @@ class Store:
                 f"Harken reads format {FORMAT}. Upgrade Harken."
             )
 
-    @classmethod
-    def find(cls, name: str) -> Self | None:
+    @staticmethod
+    def exists(name: str) -> bool:
+        """Say whether there is a store at this place, be it whole or damaged."""
+
+        def has(folder: str, extension: str) -> bool:
+            listing = filesystem(name).get_file_info(fs.FileSelector(folder, allow_not_found=True))
+            return any(info.extension == extension for info in listing)
+
         try:
-            log = fs.FileSelector(LOG, allow_not_found=True)
-            exists = any(i.extension == "json" for i in filesystem(name).get_file_info(log))
-            return cls(name) if exists else None
+            # Posts that have lost their whole log must not pass for a place to start anew.
+            return has(LOG, "json") or (has("runs/_delta_log", "json") and has("posts", "parquet"))
         except NotADirectoryError:
-            return None
+            return False
         except (OSError, DeltaError) as error:
             raise UsageError(f"Cannot open {name}: {error}") from None
 
     @classmethod
-    def open(cls, name: str) -> Self:
-        if (store := cls.find(name)) is None:
+    def require(cls, name: str) -> None:
+        """Refuse a place that has no store, or one of a newer format."""
+        if not cls.exists(name):
             raise UsageError(f"There is no store at {name}. `harken score` makes one.")
-        return store
+        with suppress(OSError, DeltaError):  # The search for damage will say more.
+            cls(name)
+
+    @classmethod
+    def open(cls, name: str) -> Self:
+        """Open a store, unless a quick look shows it to be damaged."""
+        cls.require(name)
+        try:
+            refuse_damage(name)
+            return cls(name)
+        except (OSError, DeltaError) as error:
+            raise UsageError(f"Cannot open {name}: {error}") from None
+
+    @classmethod
+    def find(cls, name: str) -> Self | None:
+        """Open the store at this place, if there is one."""
+        return cls.open(name) if cls.exists(name) else None
+
+    @staticmethod
+    def check_writable(name: str) -> None:
+        """Refuse, before any work, a place that this user cannot write to."""
+        if is_remote(name):
+            try:
+                # Only an attempt tells what a bucket's policy allows.
+                filesystem(name).open_output_stream(_PROBE).close()
+            except (OSError, DeltaError) as error:
+                raise UsageError(f"Cannot write to {name}: {error}") from None
+            with suppress(OSError, DeltaError):
+                filesystem(name).delete_file(_PROBE)
+            return
+        root = Path(absolute(name))
+        nearest = next(each for each in (root, *root.parents) if each.exists())
+        inner = (root / table / part for table in SHAPES for part in ("", "_delta_log"))
+        for folder in (nearest, *filter(Path.exists, inner)):
+            if not os.access(folder, os.W_OK):
+                raise UsageError(
+                    f"Cannot write to the store {name}: {folder} is read-only for this user."
+                )
 
     @staticmethod
     def check_room(name: str) -> None:
@@ -79,9 +129,9 @@ class Store:
             if not is_remote(location):
                 Path(location, "adapters").mkdir(parents=True, exist_ok=True)
                 Path(location).chmod(0o700)
+                sync(Path(location).parent)
             for digest, content in adapters.items():
-                with filesystem(location).open_output_stream(_adapter_path(digest)) as file:
-                    file.write(content)
+                _write_adapter(location, digest, content)
             for table, schema in TABLES.items():
                 Table.create(f"{location}/{table}", schema, settings if table == "posts" else {})
         except (OSError, DeltaError) as error:
@@ -104,8 +154,7 @@ class Store:
 
     @property
     def size(self) -> int:
-        sizes = pa.table(self._posts.delta.get_add_actions())["size_bytes"]
-        return sum(sizes.to_pylist())
+        return sum(self._posts.sizes().values())
 
     @property
     def rows(self) -> int:
@@ -113,14 +162,33 @@ class Store:
         return self._posts.delta.count()
 
     def adapter(self, digest: str) -> bytes:
-        """The store keeps its own copy, so that a later Harken scores its posts as before."""
-        if (content := read_file(self.location, _adapter_path(digest))) is None:
-            raise UsageError(f"{self.name} has lost {_adapter_path(digest)}. Restore it.")
+        """Read the store's own copy of the adapter, with which any Harken scores as before."""
+        content = read_file(self.location, adapter_path(digest))
+        if content is None or hashlib.sha256(content).hexdigest() != digest:
+            raise JobError(
+                f"The store is damaged: {self.name}/{adapter_path(digest)} is missing or was "
+                f"changed. {how_to_repair(self.name)}"
+            )
         return content
+
+    def keep_adapter(self, digest: str, content: bytes) -> None:
+        _write_adapter(self.location, digest, content)
 
     def table(self, name: str) -> Table:
         """The posts as of this snapshot, and any other table as it is now."""
-        return self._posts if name == "posts" else Table(f"{self.location}/{name}", TABLES[name])
+        if name == "posts":
+            return self._posts
+        if name == FEATURE_CACHE and not self.has_feature_cache:
+            Table.create(f"{self.location}/{name}", SHAPES[name], {})
+        return Table(f"{self.location}/{name}", SHAPES[name])
+
+    @property
+    def has_feature_cache(self) -> bool:
+        return bool(Log.listed(filesystem(f"{self.location}/{FEATURE_CACHE}")).entries)
+
+    def versions(self) -> dict[str, int]:
+        """Give the versions of the tables whose lost commits would otherwise go unseen."""
+        return {name: self.table(name).delta.version() for name in _WATCHED}
 
     def dataset(self, name: str) -> ds.Dataset:
         return self.table(name).dataset()
@@ -131,9 +199,7 @@ class Store:
             try:
                 return reading()
             except (duckdb.Error, OSError):
-                version = self._posts.delta.version()
-                self._posts.delta.update_incremental()
-                if self._posts.delta.version() == version:
+                if not self._posts.refresh():
                     raise
 
     def attach(self, db: Database) -> None:
@@ -165,5 +231,10 @@ class Store:
         self._posts.append(rows)
 
 
-def _adapter_path(digest: str) -> str:
+def adapter_path(digest: str) -> str:
     return f"adapters/{digest}.safetensors"
+
+
+def _write_adapter(location: str, digest: str, content: bytes) -> None:
+    with replacing(f"{location}/{adapter_path(digest)}") as file:
+        file.write(content)

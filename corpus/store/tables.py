@@ -70,3 +70,10 @@ TABLES = {
     "posts": STORED,
 }
 """In the order of their making. A store exists once it has `posts`."""
+
+FEATURE_CACHE = "features"
+"""The table that training keeps features in. A store has it only once it is needed."""
+CACHED = pa.unify_schemas(
+    [pa.schema([("digest", pa.string()), ("author_marks", pa.list_(pa.string()))]), FEATURES]
+)
+SHAPES = TABLES | {FEATURE_CACHE: CACHED}

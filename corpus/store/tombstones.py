@@ -1,11 +1,14 @@
 """Who and what a store has forgotten, as keyed hashes, so that no import brings it back."""
 
 import hashlib
+from collections.abc import Iterator
 from datetime import datetime
 
 import pyarrow as pa
 
-from corpus.store.database import Database
+from corpus.reading.batch import Batch
+from corpus.schema import KEY
+from corpus.store.database import Database, database, with_places
 from corpus.store.store import Store
 from corpus.store.tables import TOMBSTONES
 
@@ -20,6 +23,17 @@ def salt(store: Store) -> str:
     return hashlib.sha256(b"tombstones" + store.key).hexdigest()
 
 
+def count(store: Store) -> int:
+    """Count the tombstones. The number rises whenever something more is forgotten."""
+    return store.table("tombstones").delta.count()
+
+
+def author_marks(store: Store) -> str:
+    """Give, in SQL, the list of tombstones by which a post's author would be forgotten."""
+    marks = (f"sha256('{salt(store)}' || {hashed})" for hashed in (AUTHOR, AUTHOR_IN_SOURCE))
+    return f"[{', '.join(marks)}]"
+
+
 def bury(store: Store, marks: pa.ChunkedArray, before: datetime | None) -> None:
     rows = [{"mark": mark} for mark in marks.to_pylist()] + [{"before": before}] * bool(before)
     if rows:
@@ -30,6 +44,17 @@ def bury(store: Store, marks: pa.ChunkedArray, before: datetime | None) -> None:
 def inherit(store: Store, other: Store) -> None:
     if (rows := other.dataset("tombstones").to_table()).num_rows:
         store.table("tombstones").extend(rows)
+
+
+def skip_forgotten(batches: Iterator[Batch], store: Store) -> Iterator[Batch]:
+    """Drop the posts that the store has forgotten, and count them as skipped."""
+    with database() as db:
+        is_forgotten = attach_tombstones(db, store)
+        for batch in batches:
+            db.register("batch", with_places(batch.posts.select([*KEY, "author", "created_at"])))
+            marked = db.sql(f"SELECT {is_forgotten} FROM batch ORDER BY place").to_arrow_table()
+            batch.skip(marked.column(0), "forgotten")
+            yield batch
 
 
 def attach_tombstones(db: Database, store: Store) -> str:

@@ -99,6 +99,22 @@ def status(
 
 
 @app.command()
+def check(
+    store: StoreOption,
+    repair: Annotated[
+        bool, Option("--repair", help="Drop what is unreadable, and rebuild what is derived.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Read every file of a store, and name those that are damaged."""
+    from jobs.check import check
+
+    summary = check(store, repair)
+    show(summary, as_json)
+    raise typer.Exit(1 if summary.damaged else 0)
+
+
+@app.command()
 def report(
     store: StoreOption,
     out: Annotated[str, Option(metavar="FILE.html", help="The page to write.")],

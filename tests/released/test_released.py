@@ -8,7 +8,9 @@ from corpus.reading.labels import read_labels
 from corpus.reading.options import ReadOptions
 from corpus.store.predictions import chosen
 from corpus.store.store import Store
+from corpus.store.tables import FEATURE_CACHE
 from jobs.affect_choice import recorded_description
+from jobs.check import check
 from jobs.export import export
 from jobs.score import score
 from models.saved import Saved
@@ -86,3 +88,9 @@ def test_the_downloaded_labels_are_read(released):
         "122": ("red", None),
     }
     assert all(row["text_mark"] for row in rows)
+
+
+def test_the_store_is_whole_and_gains_a_feature_cache(released):
+    store = Store.open(str(released / "store"))
+    assert store.dataset(FEATURE_CACHE).count_rows() == 0
+    assert check(store.name).damaged == []

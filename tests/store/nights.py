@@ -8,11 +8,11 @@ import pyarrow as pa
 from corpus.reading.inputs import expand
 from corpus.reading.options import ReadOptions
 from corpus.reading.reader import Reader
-from corpus.schema import full_text
+from corpus.schema import FEATURES, full_text
 from corpus.store.appender import Appender
 from corpus.store.plan import make_plan, stage
 from corpus.store.store import Store
-from corpus.store.tables import STORED
+from corpus.store.tables import PROVENANCE
 from tests.helpers import json_lines, write
 
 
@@ -36,7 +36,7 @@ def with_features(posts):
         }
         for post in posts.to_pylist()
     ]
-    return pa.Table.from_pylist(rows, STORED)
+    return pa.Table.from_pylist(rows, pa.unify_schemas([posts.schema, FEATURES, PROVENANCE]))
 
 
 class Nights:

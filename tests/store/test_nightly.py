@@ -7,17 +7,16 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from deltalake import DeltaTable
 
+from corpus.errors import UsageError
 from corpus.reading.options import ReadOptions
 from corpus.reading.reader import Reader
 from corpus.store import table
 from corpus.store.runs import history
 from corpus.store.store import Store
-from featurize.description import read_description
 from jobs.forget import forget
 from jobs.score import score
 from jobs.status import status
 from tests.helpers import harken, json_lines, write
-from tests.store.nights import with_features
 
 POSTS = [{"id": n, "author": f"writer{n}", "text": f"Post {n}"} for n in range(3)]
 OTHERS = [
@@ -25,17 +24,6 @@ OTHERS = [
     {"text": ""},
     {"id": 9, "text": "x"},
 ]
-
-
-@pytest.fixture
-def store(tmp_path, monkeypatch):
-    def encoded(posts, *_):
-        return map(with_features, posts.batches())
-
-    monkeypatch.setattr("jobs.intake._encoded", encoded)
-    affect, adapter = read_description("default")
-    adapters = {affect.embedding.adapter: adapter}
-    return Store.create(str(tmp_path / "store"), affect.model_dump_json(), adapters).name
 
 
 @pytest.fixture
@@ -50,23 +38,17 @@ def opened(monkeypatch):
     return names
 
 
-def account(summary):
-    counts = summary.read, summary.scored, summary.unchanged, summary.skips, summary.rejected
-    return *counts, sorted(map(str, summary.rejects))
-
-
-def test_an_unchanged_file_is_not_read_and_counts_as_if_it_were(tmp_path, store, opened):
+def test_an_unchanged_file_is_not_read_again(tmp_path, store, opened):
     first = write(tmp_path / "in/1.jsonl", json_lines(POSTS) + "{broken\n")
     write(tmp_path / "in/2.jsonl", json_lines(OTHERS))
     write(tmp_path / "in/notes.txt", "Exported by a script")
     inputs = [str(tmp_path / "in")]
-    score(inputs, store, models=["none"])
+    whole = score(inputs, store, models=["none"])
     for _ in range(2):
         opened.clear()
         quick = score(inputs, store)
         assert (opened, quick.files_not_read) == (["notes.txt"], 2)
-    assert len(status(store, with_rejects=True).rejects) == quick.rejected == 2
-    assert account(quick) == account(score(inputs, store, reread=True))
+    assert (quick.read, quick.unchanged) == (whole.read, whole.scored)
 
     opened.clear()
     write(first, first.read_text().replace("Post 1", "Edit 1"))
@@ -138,15 +120,58 @@ def test_a_monitor_can_tell_a_quiet_night_from_a_failed_one(tmp_path, store):
         return status(store, since=since).overdue
 
     good = str(write(tmp_path / "good.jsonl", json_lines(POSTS) + "{broken\n"))
-    assert overdue(datetime.now(UTC) - timedelta(days=1))
-    score([good], store, models=["none"])
     evening = datetime.now(UTC)
-    score([good], store, max_rejected=0)
-    assert (
-        overdue(evening) and harken("status", "--store", store, "--max-age", "1h").returncode == 0
-    )
-    quiet = harken("score", good, "--store", store, "--max-rejected", "1", "--json")
+    assert overdue(evening)
+    score([good], store, models=["none"], max_rejected=0)
+    assert overdue(evening)
+    quiet = harken("score", good, "--store", store, "--json")
     assert (quiet.returncode, json.loads(quiet.stdout)["scored"], overdue(evening)) == (0, 0, False)
     assert harken("forget", "--store", store, "--older-than", "6m").returncode == 2
     late = harken("status", "--store", store, "--max-age", "0s")
     assert late.returncode == 1 and "Overdue" in late.stdout
+
+
+@pytest.mark.parametrize("limit", [None, 20])
+def test_old_exports_do_not_hide_a_night_whose_rows_were_all_rejected(tmp_path, store, limit):
+    def night():
+        return score([str(tmp_path / "in")], store, models=["none"], max_rejected=limit)
+
+    yesterday = datetime.now(UTC) - timedelta(days=1)
+    write(tmp_path / "in/1.jsonl", json_lines(POSTS))
+    night()
+    bad = write(tmp_path / "in/2.csv", "text,created_at\nOne,soon\nTwo,later\n")
+    for rejected in (2, 0):  # A scheduler may run the failed command again.
+        assert night().rejected == rejected
+        seen = status(store, with_rejects=True, since=yesterday)
+        assert (seen.overdue, seen.unusable_files, len(seen.rejects)) == (True, [str(bad)], 2)
+
+    write(tmp_path / "in/3.jsonl", json_lines([{"id": 7, "text": "New"}]))
+    night()
+    assert not status(store, since=yesterday).overdue
+
+
+def test_a_rejected_row_is_reported_once_even_if_its_file_is_read_again(tmp_path, store):
+    export = write(tmp_path / "export.jsonl", json_lines(POSTS + OTHERS) + "{broken\n")
+
+    def rejected(**options):
+        run = score([str(export)], store, **options)
+        assert run.read == run.scored + run.unchanged + run.skipped + run.rejected == 7
+        assert run.rejected + run.skips.get("rejected in an earlier run", 0) == 2
+        return run.rejected
+
+    assert [rejected(models=["none"]), rejected()] == [2, 0]
+    forget(store, authors=["writer2"])
+    assert [rejected(), rejected(), rejected(options=ReadOptions(private=True))] == [0, 0, 0]
+    assert Store.open(store).dataset("rejects").count_rows() == 2
+    assert rejected(reread=True) == 2
+    os.utime(export, (0, export.stat().st_mtime + 1))  # Tonight's export, under the same name.
+    assert rejected() == 2
+
+
+def test_a_read_only_store_is_named_before_any_input_is_read(tmp_path, store, opened, monkeypatch):
+    inputs = [str(write(tmp_path / "in.jsonl", json_lines(POSTS)))]
+    # Root may write anywhere, whatever a folder's mode.
+    monkeypatch.setattr(os, "access", lambda path, _: not str(path).endswith("runs/_delta_log"))
+    with pytest.raises(UsageError, match="store/runs/_delta_log is read-only"):
+        score(inputs, store)
+    assert opened == []

@@ -1,0 +1,118 @@
+"""`harken check`: name each damaged file of a store, and repair what can be repaired."""
+
+import hashlib
+import shlex
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from corpus.errors import UsageError
+from corpus.locations import read_file
+from corpus.store.appender import COMMIT_SECONDS
+from corpus.store.damage import Damage, find_damage, how_to_repair
+from corpus.store.predictions import Choice, chosen
+from corpus.store.repair import repair_tables
+from corpus.store.store import Store, adapter_path
+from featurize.description import read_description
+from jobs.affect_choice import recorded_description
+from jobs.model_choice import damaged_copies, folder_of
+from jobs.predict import predict
+from models.saved import STARTER, Saved
+
+_WHAT_MAY_BE_LOST = {
+    "posts": "Posts may be lost. The next harken score reads all of its input again, so give it "
+    "the old exports too.",
+    "tombstones": "The record of what was forgotten may be incomplete. Before the next score, run "
+    "each harken forget again; one that is refused must be run after it.",
+    "choices": "The store may have lost its choice of model. harken status shows the one in use.",
+}
+
+
+@dataclass(frozen=True)
+class Summary:
+    store: str
+    damaged: list[Damage]
+    """What is still damaged."""
+    repaired: list[Damage]
+    notes: list[str]
+
+    def __str__(self) -> str:
+        folder = self.store.rstrip("/")
+        lines = [f"Repaired: {folder}/{each.file} {each.problem}" for each in self.repaired]
+        lines += [f"Damaged: {folder}/{each.file} {each.problem}" for each in self.damaged]
+        if not self.damaged:
+            lines.append(f"Every file of {self.store} is whole.")
+        return "\n".join([*lines, *self.notes])
+
+
+def check(location: str, repair: bool = False) -> Summary:
+    """Read every file that the store uses. Without `repair`, nothing is written."""
+    Store.require(location)
+    found = _all_damage(location)
+    if not repair or not found:
+        return Summary(location, found, [], [how_to_repair(location)] if found else [])
+
+    Store.check_writable(location)
+    repair_tables(location, found)
+    store = Store.open(location)
+    _restore_copies(store)
+    left = _all_damage(location)
+
+    folders = {each.folder for each in found}
+    notes = [note for table, note in _WHAT_MAY_BE_LOST.items() if table in folders]
+    if any(each.folder == "adapters" for each in left):
+        notes.append("Copy the affect adapter that the store was made with to that name.")
+    if any(each.folder == "models" for each in left):
+        notes.append(
+            f"Give the store its model again: harken score --store {shlex.quote(location)} "
+            "--model DIR"
+        )
+    else:
+        with ExitStack() as ray:
+            for choice in chosen(store).values():
+                predict(store, choice, ray, COMMIT_SECONDS)
+    return Summary(location, left, [each for each in found if each not in left], notes)
+
+
+def _all_damage(location: str) -> list[Damage]:
+    found = find_damage(location, thorough=True)
+    # These two logs say which adapter and which models the store should have.
+    if any(each.file.startswith("posts/_") or each.folder == "choices" for each in found):
+        return found
+    return [*found, *_damaged_copies(Store(location))]
+
+
+def _damaged_copies(store: Store) -> Iterator[Damage]:
+    digest = recorded_description(store).embedding.adapter
+    if digest and _sha256(read_file(store.location, adapter_path(digest))) != digest:
+        yield Damage(adapter_path(digest), "is missing or was changed")
+    for choice in chosen(store).values():
+        for path in damaged_copies(store, choice):
+            yield Damage(path, "is missing or was changed")
+
+
+def _restore_copies(store: Store) -> None:
+    """Restore the adapter and the starter model, where this Harken ships the very same ones."""
+    starter = Saved.read(str(STARTER))
+    adapters = [read_description("default")[1]]
+    for choice in chosen(store).values():
+        if choice.model == starter.fingerprint and damaged_copies(store, choice):
+            starter.write(folder_of(store, choice))
+        adapters.append(_adapter_of(store, choice))
+
+    digest = recorded_description(store).embedding.adapter
+    for adapter in adapters:
+        if digest and adapter and _sha256(adapter) == digest:
+            store.keep_adapter(digest, adapter)
+            return
+
+
+def _adapter_of(store: Store, choice: Choice) -> bytes | None:
+    try:
+        return Saved.read(folder_of(store, choice)).adapter
+    except UsageError:
+        return None
+
+
+def _sha256(content: bytes | None) -> str:
+    return hashlib.sha256(content or b"").hexdigest()
