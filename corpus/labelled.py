@@ -4,10 +4,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from corpus.decisions import attach_decisions, overruled_notes
 from corpus.errors import UsageError
 from corpus.reading.labels import joined_by_id
 from corpus.schema import DIGEST, KEY_SQL, POST
-from corpus.store.database import Database, count_of, database, with_places
+from corpus.store.database import Database, count_of, database
 from corpus.threads import link_replies
 from corpus.units import UNIT, Level, read_units
 
@@ -25,8 +26,7 @@ def gather(arrived: Path, labels: pa.Table, level: Level) -> tuple[pa.Table, lis
     """
     with database() as db:
         db.read_parquet(str(arrived)).create_view("staged")
-        labels = labels.filter(labels["label"].is_valid())
-        db.register("given", with_places(labels))
+        attach_decisions(db, labels, "label", "given")
         notes = _latest_versions(db)
         notes += _by_author(db) if level == "author" else _by_post(db)
         db.execute(f"""
@@ -48,7 +48,7 @@ def gather(arrived: Path, labels: pa.Table, level: Level) -> tuple[pa.Table, lis
     if not tables:
         raise UsageError(
             "No post has a label. Give the posts a label column, or pass --labels FILE."
-            if not labels.num_rows
+            if labels["label"].null_count == labels.num_rows
             else "No label matches a post. Check that its id, author and source are those of INPUT."
         )
     return pa.concat_tables(tables).combine_chunks(), notes
@@ -125,7 +125,7 @@ def _link_replies(db: Database) -> list[str]:
 def _by_post(db: Database) -> list[str]:
     db.execute(f"""
         CREATE TABLE matches AS
-        SELECT arrival, place, given.id, given.label, given.extra
+        SELECT arrival, place, given.label, given.extra
         FROM {joined_by_id("versions", "given")}
     """)
     if shared := _count(db, "(SELECT place FROM matches GROUP BY place HAVING count(*) > 1)"):
@@ -143,7 +143,7 @@ def _by_author(db: Database) -> list[str]:
         FROM versions JOIN given ON versions.author = given.author
         WHERE versions.source = coalesce(given.source, versions.source)
     """)
-    own = "versions.label" if not _count(db, "given") else "NULL"
+    own = "versions.label" if not _count(db, "given WHERE label IS NOT NULL") else "NULL"
     if _count(db, _AUTHOR_LABELS):
         own = "metadata.author_label"
     notes = _targets(db, own, "author")
@@ -164,21 +164,26 @@ def _by_author(db: Database) -> list[str]:
 
 
 def _targets(db: Database, own: str, noun: str) -> list[str]:
-    """Make the table `targets`, in which the last of the `matches` wins over a post's own."""
+    """Make the table `targets`, in which the newest of the `matches` wins over a post's own.
+
+    If the newest is an undo, the post's own label stands.
+    """
     db.execute(f"""
         CREATE TABLE targets AS
         SELECT arrival, coalesce(last.label, {own}) AS target, last.extra
         FROM versions LEFT JOIN (
             -- A correction that lacks a fold's column keeps the fold of the label before it.
-            SELECT arrival, arg_max(label, place) AS label, list_reduce(
+            SELECT arrival, arg_max_null(label, place) AS label, list_reduce(
                 list(extra ORDER BY place), lambda old, new: {_first_known("new", "old")}
             ) AS extra
             FROM matches GROUP BY arrival
         ) AS last USING (arrival)
         WHERE target IS NOT NULL
     """)
-    unused = _count(db, "given ANTI JOIN matches USING (place)")
-    return [f"{unused:,} labels match no {noun} as it was read"] if unused else []
+    unused = _count(db, "given ANTI JOIN matches USING (place) WHERE label IS NOT NULL")
+    notes = [f"{unused:,} labels match no {noun} as it was read"] if unused else []
+    matched = "SELECT arrival AS subject, given.* FROM matches JOIN given USING (place)"
+    return notes + overruled_notes(db, matched)
 
 
 def _first_known(first: str, second: str) -> str:

@@ -6,19 +6,17 @@ IN_ORDER = "created_at, position, length(id), id"
 """Posts as they were written. Where only ids can tell, 9 comes before 10."""
 REPLIES_READ = 100
 """How many of a post's replies a model reads."""
-_BOTS = "automoderator|.+-modteam|system|discobot"
 
 
 def link_replies(db: Database) -> None:
     """Make the table `links`: a post's key, and the reply that has this `place` under it.
 
-    A reply `is_answer` if another person wrote it after the post's last edit. A post that names
-    no parent replies to the one that opened its thread. In a source that has titles, an opener
-    has one; so a thread whose start is missing gets no false opener.
+    A post that names no parent replies to the one that opened its thread. In a source that has
+    titles, an opener has one; so a thread whose start is missing gets no false opener.
     """
     db.execute(f"""
         CREATE OR REPLACE TABLE places AS
-        SELECT source, kind, id, author, digest, thread, created_at, edited_at, position,
+        SELECT source, kind, id, author, digest, thread, created_at, position,
             title IS NOT NULL AS titled,
             -- Some forums write 0, or a post's own id, for no parent.
             if(
@@ -39,9 +37,6 @@ def link_replies(db: Database) -> None:
         CREATE OR REPLACE TABLE links AS
         SELECT post.source, post.kind, post.id,
             reply.kind AS reply_kind, reply.id AS reply_id, reply.digest AS reply_digest,
-            coalesce(NOT regexp_full_match(lower(reply.author), '{_BOTS}'), false)
-                AND reply.author IS DISTINCT FROM post.author
-                AND coalesce(reply.created_at >= post.edited_at, true) AS is_answer,
             row_number() OVER (
                 PARTITION BY post.source, post.kind, post.id ORDER BY reply.written
             ) AS place

@@ -16,7 +16,7 @@ Checkpoints = Annotated[
 class LabelOptions:
     labels: Annotated[
         list[str] | None,
-        Option(metavar="FILE", help="A table of labels by id or by author. A later one wins."),
+        Option(metavar="FILE", help="A table of labels by id or by author. The newest wins."),
     ] = None
     group_by: Annotated[
         list[str] | None,

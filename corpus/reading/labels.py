@@ -1,7 +1,9 @@
 """Files of labels: tables keyed by a post's id, or else by its author."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,19 +22,36 @@ from corpus.reading.names import (
     only,
     plain,
 )
-from corpus.reading.options import ReadOptions
+from corpus.reading.options import DateOrder, ReadOptions
 from corpus.reading.records import Chunk, Reading
 from corpus.reading.strings import to_strings
 from corpus.reading.tidying import rounded, tidy
+from corpus.reading.times import to_time
+from corpus.schema import TIME
 
 TEXT_MARK = "'t' || left(digest, 12)"
 """In SQL. It ties a label to one wording of a post, and no spreadsheet takes it for a number."""
 _FIELDS = ("source", "kind", "id", "author", "label", "handled", "text_mark")
-LABELS = pa.schema([*((name, pa.string()) for name in _FIELDS), EXTRA])
+_TIMES = ("label_decided_at", "handled_decided_at")
+LABELS = pa.schema(
+    [
+        *((name, pa.string()) for name in _FIELDS),
+        *((name, TIME) for name in _TIMES),
+        # The page of Harken 0.1.0 wrote no time beside a decision.
+        ("is_untimed_download", pa.bool_()),
+        # From such a file's name. Its decisions were made at unknown times before this one.
+        ("downloaded_at", TIME),
+        EXTRA,
+    ]
+)
+_DOWNLOAD_NAME = re.compile(r"labels-(\d{4}-\d\d-\d\dT\d{6})[^/]*$")
 
 
 def read_labels(locations: Sequence[str], options: ReadOptions, key: str = "id") -> pa.Table:
-    """The rows with a label or a mark, in order. A file with both keys is taken by `key`."""
+    """Read the rows that hold a decision, in order. A file with both keys is taken by `key`.
+
+    An empty label beside a `label_decided_at` is a decision too: it undoes an earlier label.
+    """
     # The label's column must be there. Other columns that the user named are those of the posts.
     own = replace(options, columns={f: n for f, n in options.columns.items() if f == "label"})
     tables = [
@@ -52,7 +71,7 @@ def _chunks(reading: Reading) -> Iterator[Chunk]:
 
 
 def _mapping(names: list[str], reading: Reading, options: ReadOptions, key: str) -> dict[str, str]:
-    usual = {field: USUAL.get(field, [plain(field)]) for field in _FIELDS}
+    usual = {field: USUAL.get(field, [plain(field)]) for field in (*_FIELDS, *_TIMES)}
     for field in ("id", "author"):
         if (given := options.columns.get(field)) and named(given, names):
             usual[field] = [plain(given)]
@@ -87,8 +106,14 @@ def _rows(chunk: Chunk, reading: Reading, options: ReadOptions, key: str) -> pa.
             field, pc.replace_substring_regex(values, r"^'([-=+@＝＋－＠])", r"\1"), reading
         )
 
-    rows = pa.table([*map(strings, _FIELDS), extra_values(columns, reading)], schema=LABELS)
-    stated = pc.coalesce(rows["label"], rows["handled"]).is_valid()
+    values = {field: strings(field) for field in _FIELDS}
+    for field in _TIMES:
+        values[field] = _times(field, columns.get(field), chunk.lines, reading)
+    values |= _download_columns(reading, len(chunk.lines))
+    values[EXTRA.name] = extra_values(columns, reading)
+    rows = pa.table(values, schema=LABELS)
+    has_value = pc.coalesce(rows["label"], rows["handled"]).is_valid()
+    stated = pc.or_(has_value, rows["label_decided_at"].is_valid())
     keyless = pc.coalesce(rows["id"], rows["author"]).is_null()
     for bad, reason in (
         (rounded(strings("id")), "a spreadsheet has rounded the id; keep ids as text"),
@@ -97,6 +122,42 @@ def _rows(chunk: Chunk, reading: Reading, options: ReadOptions, key: str) -> pa.
         for row in pc.indices_nonzero(pc.and_(bad, stated)).to_pylist():
             raise _refusal(reading, chunk.lines[row], reason)
     return rows.filter(stated)
+
+
+def _times(field: str, values: list[object] | None, lines: list[int], reading: Reading) -> pa.Array:
+    """Read a column of times. One that cannot be read is refused, lest an older decision win."""
+    if values is None:
+        return pa.nulls(len(lines), TIME)
+
+    def date_order(_: str) -> DateOrder:
+        raise ValueError("the day and the month could be taken for each other")
+
+    times = []
+    for line, value in zip(lines, values, strict=True):
+        try:
+            times.append(to_time(value, date_order))
+        except ValueError as error:
+            raise _refusal(reading, line, f"{field} {error}") from None
+    return pa.array(times, TIME)
+
+
+def _download_columns(reading: Reading, count: int) -> dict[str, pa.Array]:
+    """Say whether these rows are a download with no times, and when it was made."""
+    fields = reading.mapping.keys()
+    is_untimed = {"text_mark", "handled"} <= fields and fields.isdisjoint(_TIMES)
+    downloaded_at = _download_time(reading.file.name) if is_untimed else None
+    return {
+        "is_untimed_download": pa.repeat(is_untimed, count),
+        "downloaded_at": pa.repeat(pa.scalar(downloaded_at, TIME), count),
+    }
+
+
+def _download_time(name: str) -> datetime | None:
+    match = _DOWNLOAD_NAME.search(name)
+    try:
+        return datetime.fromisoformat(match[1]).replace(tzinfo=UTC) if match else None
+    except ValueError:
+        return None
 
 
 def _refusal(reading: Reading, line: int, reason: str) -> UsageError:

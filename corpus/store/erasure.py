@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from corpus.schema import KEY, KEY_SQL
 from corpus.store.database import Database, database, with_places
-from corpus.store.predictions import attach_predictions, chosen
+from corpus.store.predictions import attach_past_predictions, attach_predictions, chosen
 from corpus.store.store import Store
 from corpus.store.table import StaleSnapshotError
 from corpus.store.tables import FEATURE_CACHE
@@ -51,11 +51,12 @@ def _posts(store: Store) -> None:
 
 
 def _predictions(store: Store) -> None:
-    """Only those that are in use stay. An earlier model's are made anew if it is chosen again."""
+    """Keep only those that are in use. The queue uses the past ones of the posts that remain."""
     table = store.table("predictions")
     with database() as db:
         store.attach(db)
-        db.execute("CREATE TABLE used (model VARCHAR, inputs VARCHAR)")
+        attach_past_predictions(db, store)
+        db.execute("CREATE TABLE used AS SELECT model, inputs FROM past_predictions")
         for choice in chosen(store).values():
             attach_predictions(db, store, choice)
             db.execute("INSERT INTO used SELECT ?, inputs FROM predicted", [choice.model])

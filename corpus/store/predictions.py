@@ -19,6 +19,8 @@ from corpus.store.tables import CHOICES
 from corpus.threads import REPLIES_READ, link_replies
 from corpus.units import MOST_BACK, ROWS, UNIT, WRITTEN, Input, Level, read_units
 
+_REPLIES = "sum(md5_number_lower(reply_digest || place))"
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -38,6 +40,13 @@ def chosen(store: Store) -> dict[Level, Choice]:
     return {level: Choice(**row) for level, row in last.items() if row["model"]}
 
 
+def post_models(store: Store) -> list[Choice]:
+    """List every model of posts that the store has ever used."""
+    rows = store.dataset("choices").to_table().sort_by("chosen_at").drop_columns("chosen_at")
+    choices = [Choice(**row) for row in rows.to_pylist() if row["model"]]
+    return list({choice.model: choice for choice in choices if choice.level == "post"}.values())
+
+
 def has_chosen(store: Store) -> bool:
     """Whether the store was ever given a model, or told to use none."""
     return bool(store.dataset("choices").count_rows())
@@ -55,19 +64,12 @@ def attach_predictions(db: Database, store: Store, choice: Choice, name: str = "
 
     An author's prediction stands beside each of their posts. `db` must have the store attached.
     """
-    parts, answers = ["source", "kind", "id", "digest"], ""
-    if "details" in choice.reads:
-        parts += ["metadata::VARCHAR"]
-    if "details" in choice.reads or choice.level != "post":
-        parts += ["epoch_us(created_at)", "position"]
-    if choice.level == "author":
-        parts += ["timeline"]
+    answers = ""
     if "replies" in choice.reads:
         link_replies(db)
-        parts += ["answers"]
         answers = f"""
             LEFT JOIN (
-                SELECT {KEY_SQL}, sum(md5_number_lower(reply_digest || place)) AS answers
+                SELECT {KEY_SQL}, {_REPLIES} AS answers
                 FROM links WHERE place <= {REPLIES_READ} GROUP BY ALL
             ) USING ({KEY_SQL})
         """
@@ -83,7 +85,7 @@ def attach_predictions(db: Database, store: Store, choice: Choice, name: str = "
                 md5(({inputs})::VARCHAR) AS inputs
             FROM (
                 SELECT {KEY_SQL}, {UNIT[choice.level]} AS unit, row({WRITTEN}) AS written,
-                    concat_ws(chr(0), {", ".join(parts)}) AS own
+                    {_what_is_read(choice)} AS own
                 FROM current {answers}
             )
             WHERE unit IS NOT NULL
@@ -92,6 +94,59 @@ def attach_predictions(db: Database, store: Store, choice: Choice, name: str = "
         LEFT JOIN (SELECT DISTINCT ON (inputs) inputs, label, risk, probabilities FROM kept)
         USING (inputs)
     """)
+
+
+def attach_past_predictions(db: Database, store: Store) -> None:
+    """Make the table `past_predictions`: what each model of posts ever said of each wording.
+
+    That covers a post's earlier revisions, and the post as it stood before each of its replies.
+    `db` must have the store attached.
+    """
+    db.register("every_prediction", store.dataset("predictions"))
+    db.execute("""
+        CREATE OR REPLACE TABLE past_predictions (
+            source VARCHAR, kind VARCHAR, id VARCHAR, digest VARCHAR,
+            model VARCHAR, inputs VARCHAR, label VARCHAR
+        )
+    """)
+    for choice in post_models(store):
+        answers = ""
+        if "replies" in choice.reads:
+            link_replies(db)
+            answers = f"""
+                JOIN (
+                    SELECT {KEY_SQL},
+                        {_REPLIES} OVER (PARTITION BY {KEY_SQL} ORDER BY place) AS answers
+                    FROM links WHERE place <= {REPLIES_READ}
+                    UNION ALL SELECT {KEY_SQL}, NULL FROM places
+                ) USING ({KEY_SQL})
+            """
+        db.execute(
+            f"""
+            INSERT INTO past_predictions
+            SELECT {KEY_SQL}, digest, model, inputs, label
+            FROM (
+                SELECT {KEY_SQL}, digest, md5({_what_is_read(choice)}) AS inputs
+                FROM stored {answers}
+            )
+            JOIN (SELECT model, inputs, label FROM every_prediction WHERE model = ?) USING (inputs)
+            """,
+            [choice.model],
+        )
+
+
+def _what_is_read(choice: Choice) -> str:
+    """Spell out, in SQL, all that the model reads of one post."""
+    parts = ["source", "kind", "id", "digest"]
+    if "details" in choice.reads:
+        parts += ["metadata::VARCHAR"]
+    if "details" in choice.reads or choice.level != "post":
+        parts += ["epoch_us(created_at)", "position"]
+    if choice.level == "author":
+        parts += ["timeline"]
+    if "replies" in choice.reads:
+        parts += ["answers"]
+    return f"concat_ws(chr(0), {', '.join(parts)})"
 
 
 def find_stale(db: Database, store: Store, choice: Choice) -> int:

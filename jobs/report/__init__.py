@@ -1,6 +1,7 @@
 """`harken report`: write the page that shows moderators whom to answer first."""
 
 import hashlib
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -15,9 +16,10 @@ from corpus.store.runs import history
 from corpus.store.store import Store
 from jobs.model_choice import folder_of, load_model
 from jobs.pages import check_page, render
-from jobs.report import notices, queue, trends
+from jobs.report import facts, notices, queue, trends
 from jobs.report.authors import to_look_at
 from jobs.report.cards import cards
+from jobs.report.marks import times_of_labels
 
 WINDOW = timedelta(days=7)
 
@@ -44,24 +46,34 @@ def report(
     communities: Sequence[str] = (),
     limit: int = 1000,
 ) -> Summary:
+    """Write the queue of the store at `location` to the page `out`."""
     check_page(out)
     store, now = Store.open(location), datetime.now(UTC)
     models = chosen(store)
     if (choice := models.get("post")) is None:
         raise UsageError(
             f"{location} has no model to rank its posts by. Give it one: "
-            f"harken score --store {location} --model starter"
+            + shlex.join(["harken", "score", "--store", location, "--model", "starter"])
         )
     # On the first night, the folder that will hold the downloaded labels is still empty.
     labels = [each for each in labels if not Path(each).is_dir() or any(Path(each).glob("[!.]*"))]
     marks, since = read_labels(labels, ReadOptions()), since or now - WINDOW
     model = load_model(folder_of(store, choice)).model
     with database() as db:
-        queue.gather(db, store, choice, marks, since, communities)
+        about_marks = facts.gather(db, store, choice, marks, since)
+        left_out = queue.narrow(db, communities, choice.levels)
         lanes = queue.lanes(db, choice.levels, limit, now.date())
         posts = cards(db, model)
         runs = history(store)
-        said = [*notices.stale(db, runs, now), *notices.cut(lanes), *notices.shifted(db, runs)]
+        said = [
+            *notices.stale(db, runs, now, location),
+            *notices.cut(lanes),
+            *notices.elsewhere(left_out, " or ".join(facts.urgent_levels(choice.levels))),
+            *notices.in_doubt(db),
+            *about_marks,
+            *notices.shifted(db, runs),
+        ]
+        label_times = times_of_labels(db)
         authors, flagged = to_look_at(db, store, models, limit)
         if flagged > len(authors):
             said.append(
@@ -86,6 +98,12 @@ def report(
         tones={lane.name: lane.tone for lane in lanes},
         days=days,
         communities=by_community,
-        data={"store": name, "written": now.timestamp(), "levels": choice.levels, "posts": posts},
+        data={
+            "store": name,
+            "written": now.timestamp(),
+            "levels": choice.levels,
+            "label_times": label_times,
+            "posts": posts,
+        },
     )
     return Summary(out, {lane.name: lane.posts for lane in lanes}, len(posts), flagged, said)

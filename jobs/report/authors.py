@@ -14,7 +14,7 @@ from corpus.units import Level
 from featurize.change import MARKED, MOST_EARLIER, MOST_LATEST, RISEN, gloom
 from featurize.part import Matrix
 from jobs.histories import Histories, histories
-from jobs.report.queue import urgent_levels
+from jobs.report.facts import urgent_levels
 from models.levels import UNSURE
 
 _MOMENTS = {"is": "switch", "ie": "escalation"}

@@ -19,18 +19,26 @@ from models.model import Model
 Card = dict[str, Any]
 _WEB = re.compile(r"https?://[^\s\x00-\x1f]+$", re.IGNORECASE)
 _EMOTIONS, _FAINTEST = 3, 0.1
-_FROM_QUEUE = ["lane", "called", "corrected", "risk", "answered", "recent"]
+_FROM_QUEUE = [
+    "lane", "uncorrected_lane", "called", "corrected", "raised", "raised_above", "was_higher",
+    "risk", "answered", "has_reply", "recent", "label_decided_at", "handled_decided_at",
+]  # fmt: skip
 
 
 def cards(db: Database, model: Model) -> list[Card]:
-    """For the table `wanted`, by risk. A post that no model has seen yet comes first."""
+    """Make a card for each post in the table `wanted`, from the most pressing."""
     columns = [*POST.names, *FEATURES.names, "scored_at", *_FROM_QUEUE, f"{TEXT_MARK} AS text_mark"]
     found = [
         _card(post, window)
         for posts in read_units(db, "post", columns, "replies" in model.recipe.reads)
         for post, window in zip(posts.to_pylist(), _driving(posts, model), strict=True)
     ]
-    return sorted(found, key=lambda c: (c["risk"] is not None, -(c["risk"] or 0), c["id"]))
+    return sorted(found, key=_rank)
+
+
+def _rank(card: Card) -> tuple[bool, bool, float, str]:
+    """Put posts raised by hand first, then those that no model has seen, then the rest by risk."""
+    return not card["raised"], card["risk"] is not None, -(card["risk"] or 0), card["id"]
 
 
 def _driving(posts: pa.Table, model: Model) -> list[int]:

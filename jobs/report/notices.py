@@ -1,12 +1,13 @@
 """What a moderator should know before trusting the queue."""
 
+import shlex
 from collections import Counter
 from datetime import datetime, timedelta
 
 import numpy as np
 from scipy.stats import chi2_contingency
 
-from corpus.store.database import Database
+from corpus.store.database import Database, count_of
 from corpus.store.runs import Run
 from jobs.report.queue import Lane
 
@@ -17,10 +18,15 @@ _UNLIKELY = 0.001
 _POINTS, _FACTOR = 0.1, 1.5
 
 
-def stale(db: Database, runs: list[Run], now: datetime) -> list[str]:
+def stale(db: Database, runs: list[Run], now: datetime, location: str) -> list[str]:
+    """Say what is old, unlabelled or unread in the store at `location`."""
     [last] = (
         db.sql("""
-            SELECT max(least(created_at, scored_at)) AS newest,
+            -- An undated post may be of any age, so arrivals count only if no post has a date.
+            SELECT coalesce(
+                    max(least(created_at, scored_at)) FILTER (created_at IS NOT NULL),
+                    max(scored_at)
+                ) AS newest,
                 count(*) FILTER (label IS NULL) AS waiting
             FROM facts
         """)
@@ -35,24 +41,42 @@ def stale(db: Database, runs: list[Run], now: datetime) -> list[str]:
         said.append(f"The data may be stale: the newest post is from {last['newest']:%-d %B %Y}.")
     if last["waiting"]:
         said.append(
-            f"{last['waiting']:,} posts have no label yet, and count as unsure. Run harken score."
+            f"{last['waiting']:,} posts have no label yet, and count as unsure. "
+            f"To label them: {shlex.join(['harken', 'score', '--store', location])}"
         )
     if runs and runs[-1].rejected:
         said.append(
             f"The last run could not read {runs[-1].rejected:,} rows, so they are in no lane. "
-            "To list them: harken status --rejects"
+            f"To list them: {shlex.join(['harken', 'status', '--store', location, '--rejects'])}"
         )
     return said
 
 
 def cut(lanes: list[Lane]) -> list[str]:
+    """Name each lane that has more posts than the page shows."""
     return [
-        f"The {lane.name} lane shows {lane.shown:,} of {lane.posts:,} posts: first the "
-        "unanswered, and of those the recent. "
+        f"The {lane.name} lane shows {lane.shown:,} of {lane.posts:,} posts: the latest "
+        "arrivals, and then the highest risks. "
         "For more, raise --limit, or give --labels or --community."
         for lane in lanes
         if lane.shown < lane.posts and lane.tone != "green"
     ]
+
+
+def elsewhere(count: int, lane: str) -> list[str]:
+    """Say how many urgent posts `--community` has left off the page."""
+    notice = f"{count:,} open {lane} posts are outside these communities, and not on this page."
+    return [notice] if count else []
+
+
+def in_doubt(db: Database) -> list[str]:
+    """Say how many posts stay because downloads with no times disagree about them."""
+    count = count_of(db, "SELECT count(*) FROM facts WHERE in_doubt AND NOT handled")
+    notice = (
+        f"The labels of {count:,} posts disagree, and some have no time, so the more urgent stands."
+        " To settle them, mark them on this page and download the labels."
+    )
+    return [notice] if count else []
 
 
 def shifted(db: Database, runs: list[Run]) -> list[str]:

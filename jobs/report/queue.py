@@ -1,23 +1,22 @@
-"""Which posts are in the queue, and in which lane."""
+"""Choose the posts that the page shows, from the table `facts`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 from typing import Literal
-
-import pyarrow as pa
 
 from corpus.errors import UsageError
 from corpus.reading.filters import wanted_communities
-from corpus.reading.labels import joined_by_id
 from corpus.schema import KEY_SQL
-from corpus.store.database import Database, with_places
-from corpus.store.predictions import Choice, attach_predictions
-from corpus.store.store import Store
-from corpus.threads import link_replies
+from corpus.store.database import Database, count_of
+from jobs.report.facts import urgent_levels
 from models.levels import UNSURE
 
 SAMPLE = 10
+# Just under a day, so that the run of the night before is no part of it.
+_NIGHT = "INTERVAL 23 HOURS"
+# A post that arrives later than this after it was written is from an archive or a late export.
+_FRESH = "INTERVAL 2 DAYS"
 
 
 @dataclass(frozen=True)
@@ -28,84 +27,60 @@ class Lane:
     shown: int
 
 
-def gather(
-    db: Database,
-    store: Store,
-    choice: Choice,
-    marks: pa.Table,
-    since: datetime,
-    communities: Sequence[str],
-) -> None:
-    """Make the table `facts`: all that the page needs to know of each post, but for its words.
-
-    A post's `label` is the model's, and its `lane` is a moderator's correction of that, if any.
-    """
-    store.attach(db)
-    attach_predictions(db, store, choice)
-    link_replies(db)
-    db.register("marks", with_places(marks))
-    db.execute(
-        f"""
-        CREATE TABLE facts AS
-        WITH answered AS (SELECT DISTINCT {KEY_SQL} FROM links WHERE is_answer),
-        marked AS (
-            SELECT places.source, places.kind, places.id,
-                arg_max(label, place) FILTER (list_contains($levels, label)) AS corrected,
-                arg_max(handled, place) AS handled
-            FROM {joined_by_id("places", "marks")}
-            GROUP BY ALL
-        )
-        SELECT {KEY_SQL}, author, community, created_at, scored_at, risk,
-            scored_at >= $since AS recent,
-            predicted.label, corrected, coalesce(corrected, predicted.label, $unsure) AS lane,
-            coalesce(lower(handled) IN ('yes', 'true', 'y', 'x', '1'), false) AS handled,
-            answered.id IS NOT NULL AS answered
-        FROM current LEFT JOIN predicted USING ({KEY_SQL}) LEFT JOIN answered USING ({KEY_SQL})
-            LEFT JOIN marked USING ({KEY_SQL})
-        """,
-        {"levels": choice.levels, "since": since, "unsure": UNSURE},
+def narrow(db: Database, communities: Sequence[str], levels: list[str]) -> int:
+    """Keep only these communities' posts, if any are named. Count the open red posts left out."""
+    if not communities:
+        return 0
+    names = {name for (name,) in db.sql("SELECT DISTINCT community FROM facts").fetchall()}
+    wanted = list(wanted_communities(names - {None}, communities))
+    if not wanted:
+        raise UsageError("The store has no post in the communities that --community names.")
+    elsewhere = "FROM facts WHERE coalesce(community, '') NOT IN ?"
+    left_out = count_of(
+        db,
+        f"SELECT count(*) {elsewhere} AND NOT handled AND lane IN ?",
+        [wanted, urgent_levels(levels)],
     )
-    if communities:
-        names = {name for (name,) in db.sql("SELECT DISTINCT community FROM facts").fetchall()}
-        if not (wanted := wanted_communities(names - {None}, communities)):
-            raise UsageError("The store has no post in the communities that --community names.")
-        db.execute(
-            "DELETE FROM facts WHERE NOT list_contains(?, coalesce(community, ''))", [[*wanted]]
-        )
-
-
-def urgent_levels(levels: list[str]) -> list[str]:
-    """The top level. In a set that goes beyond red, as to crisis, red is urgent too."""
-    return levels[levels.index("red") :] if "red" in levels[1:] else levels[-1:]
+    db.execute(f"DELETE {elsewhere}", [wanted])
+    return left_out
 
 
 def lanes(db: Database, levels: list[str], limit: int, today: date) -> list[Lane]:
-    """From the most urgent. Also makes the table `wanted`, of the posts that the page shows."""
-    lowest, urgent = levels[0], urgent_levels(levels)
-    db.execute(
-        "CREATE TABLE queue AS FROM facts "
-        "WHERE NOT handled AND (recent OR NOT answered AND "
-        # A post that waits for its label may be a red one.
-        "(list_contains(?, lane) OR coalesce(corrected, label) IS NULL))",
-        [urgent],
-    )
+    """List the lanes from the most urgent, and make the table `wanted` of the posts they show.
+
+    A lane that is cut keeps tonight's posts and then the highest risks. Posts that were raised by
+    hand are never cut, and take no other post's place.
+    """
+    lowest = levels[0]
+    urgent = urgent_levels(levels)
+    db.execute(f"""
+        CREATE TABLE queue AS
+        SELECT *,
+            recent AND scored_at > last_arrival - {_NIGHT} AS arrived_tonight,
+            arrived_tonight AND coalesce(edited_by, created_at, scored_at) > scored_at - {_FRESH}
+                AS written_tonight
+        FROM facts, (SELECT max(scored_at) AS last_arrival FROM facts)
+        WHERE NOT handled AND (recent OR held)
+    """)
     # The sample stays the same all day, so that writing the page again hides nothing.
     db.execute(
         f"""
         CREATE TABLE wanted AS
-        SELECT {KEY_SQL}, lane, label AS called, corrected, risk, answered, recent FROM queue
-        QUALIFY row_number() OVER (
-            PARTITION BY lane
+        SELECT {KEY_SQL}, lane, uncorrected_lane, label AS called, corrected, raised, raised_above,
+            was_higher, risk, answered, has_reply, recent,
+            epoch_ms(label_decided_at) AS label_decided_at,
+            epoch_ms(handled_decided_at) AS handled_decided_at
+        FROM queue
+        QUALIFY raised OR row_number() OVER (
+            PARTITION BY lane, raised
             ORDER BY if(lane = $lowest, md5(concat({KEY_SQL}, $today)), ''),
-                answered, recent DESC, risk DESC NULLS FIRST, {KEY_SQL}
+                written_tonight DESC, arrived_tonight DESC, risk DESC NULLS FIRST, {KEY_SQL}
         ) <= if(lane = $lowest, {SAMPLE}, $limit)
         """,
         {"lowest": lowest, "today": str(today), "limit": limit},
     )
-    posts, shown = (
-        dict(db.sql(f"SELECT lane, count(*) FROM {table} GROUP BY 1").fetchall())
-        for table in ("queue", "wanted")
-    )
+    posts = _lane_sizes(db, "queue")
+    shown = _lane_sizes(db, "wanted")
     tones: dict[str, Literal["red", "amber", "unsure", "green"]] = {
         **{level: "red" if level in urgent else "amber" for level in reversed(levels[1:])},
         UNSURE: "unsure",
@@ -114,3 +89,7 @@ def lanes(db: Database, levels: list[str], limit: int, today: date) -> list[Lane
     return [
         Lane(name, tone, posts.get(name, 0), shown.get(name, 0)) for name, tone in tones.items()
     ]
+
+
+def _lane_sizes(db: Database, table: str) -> dict[str, int]:
+    return dict(db.sql(f"SELECT lane, count(*) FROM {table} GROUP BY lane").fetchall())

@@ -3,14 +3,22 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const one = (selector, within = document) => within.querySelector(selector);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-const PAGE = 5, MORE = 20, CONTEXT = 120, HOUR = 3600, WEEK = 7 * 24 * HOUR * 1000;
+const PAGE = 5, MORE = 20, CONTEXT = 120, HOUR = 3600;
 
 // Marks are kept one to a key, so that two open tabs never overwrite each other's.
 const PREFIX = `harken/${data.store}/`;
 const marks = new Map();
 const keyOf = (post) => PREFIX + JSON.stringify([post.source, post.kind, post.id, post.text_mark]);
 const markOf = (post) => marks.get(keyOf(post)) ?? {};
-const levelOf = (post) => markOf(post).label ?? post.corrected;
+
+// A mark has two decisions, each with its time. Each counts unless --labels gave a newer one.
+const hasOwnLevel = (post) => markOf(post).labelAt >= (post.label_decided_at ?? 0);
+const hasOwnHandled = (post) => markOf(post).handledAt >= (post.handled_decided_at ?? 0);
+const levelOf = (post) => (hasOwnLevel(post) ? markOf(post).label : post.corrected);
+const isHandled = (post) => hasOwnHandled(post) && markOf(post).handled;
+const laneOf = (post) => (data.levels.includes(levelOf(post)) ? levelOf(post) : post.uncorrected_lane);
+const isAbove = (level, other) => data.levels.indexOf(level) > data.levels.indexOf(other);
+const isRaised = (post) => isAbove(levelOf(post), post.raised_above);
 
 function notice(text) {
   if (all("#notices p").some((each) => each.textContent === text)) return;
@@ -27,19 +35,47 @@ function stored(action) {
   }
 }
 
+// A page of Harken 0.1.0 keeps only `at`, the time of a mark's last change.
+function withTimes(own) {
+  if (own.at === own.labelAt || own.at === own.handledAt) return own;
+  const hasHandled = own.handled !== undefined;
+  // A mark with neither decision is what the undoing of a level left.
+  const hasLevel = own.label !== undefined || own.labelAt !== undefined || !hasHandled;
+  return { ...own, labelAt: hasLevel ? own.at : undefined, handledAt: hasHandled ? own.at : undefined };
+}
+
 function loadMarks() {
   stored(() => {
     for (const key of Object.keys(localStorage).filter((each) => each.startsWith(PREFIX))) {
-      marks.set(key, JSON.parse(localStorage.getItem(key)));
+      marks.set(key, withTimes(JSON.parse(localStorage.getItem(key))));
     }
   });
 }
 
+// A decision is newer than the ones that it replaces, even if somebody's clock is wrong.
+const timeAfter = (...times) => Math.max(Date.now(), ...times.map((time) => (time ?? 0) + 1));
+
+function setLevel(card, label) {
+  const at = timeAfter(markOf(card.post).labelAt, card.post.label_decided_at);
+  mark(card, { label, labelAt: at, at, raised: isAbove(label, card.post.raised_above) });
+}
+
+// A second press undoes the first, and gives back any other level that the page came with.
+function toggleLevel(card, level) {
+  const post = card.post;
+  const isUndo = hasOwnLevel(post) && markOf(post).label === level;
+  const before = post.corrected === level ? null : post.corrected;
+  setLevel(card, isUndo ? before : level);
+}
+
+function toggleHandled(card) {
+  const at = timeAfter(markOf(card.post).handledAt, card.post.handled_decided_at);
+  mark(card, { handled: !isHandled(card.post), handledAt: at, at });
+}
+
 function mark(card, change) {
   const key = keyOf(card.post);
-  const own = { ...marks.get(key), ...change, at: Date.now() };
-  own.raised = card.post.called === data.levels[0] && data.levels.indexOf(own.label) > 0;
-  marks.set(key, own);
+  marks.set(key, { ...marks.get(key), ...change });
   stored(() => localStorage.setItem(key, JSON.stringify(marks.get(key))));
   paint(card);
   count();
@@ -48,15 +84,18 @@ function mark(card, change) {
 function download() {
   // An apostrophe keeps a spreadsheet from running an id as a formula. Harken takes it off again.
   const cell = (value) => `"${value.replace(/^[-=+@＝＋－＠]/, "'$&").replaceAll('"', '""')}"`;
-  const rows = [...marks].map(([key, { label, handled }]) => [
+  const time = (at) => (at === undefined ? "" : new Date(at).toISOString());
+  const rows = [...marks].map(([key, { label, handled, labelAt, handledAt }]) => [
     ...JSON.parse(key.slice(PREFIX.length)),
     label ?? "",
     handled === undefined ? "" : handled ? "yes" : "no",
+    time(labelAt),
+    time(handledAt),
   ]);
-  const lines = ["source,kind,id,text_mark,label,handled", ...rows.map((row) => row.map(cell))];
+  const header = "source,kind,id,text_mark,label,handled,label_decided_at,handled_decided_at";
+  const lines = [header, ...rows.map((row) => row.map(cell))];
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob([`\ufeff${lines.join("\r\n")}\r\n`], { type: "text/csv" }));
-  // Files in a folder are read in the order of their names, and the later wins.
   link.download = `labels-${new Date().toISOString().slice(0, 19).replaceAll(":", "")}.csv`;
   link.click();
 }
@@ -90,16 +129,30 @@ function paint(card) {
   whole.textContent = card.open ? "Show less" : "Show the whole post";
   for (const button of all(".levels button", card)) {
     button.setAttribute("aria-pressed", button.value === levelOf(post));
-    button.classList.toggle("called", button.value === post.called);
-    button.title = button.value === post.called ? "Confirm this level" : "Correct to this level";
+    button.classList.toggle("called", button.value === card.lane);
+    button.title = button.value === card.lane ? "Confirm this level" : "Correct to this level";
   }
-  one(".handle", card).setAttribute("aria-pressed", Boolean(markOf(post).handled));
-  card.classList.toggle("done", Boolean(markOf(post).handled));
+  one(".handle", card).setAttribute("aria-pressed", isHandled(post));
+  card.classList.toggle("done", isHandled(post));
+}
+
+function replyNote(post) {
+  if (post.answered) return "Someone has replied";
+  if (post.has_reply) return "Edited, with no reply seen since";
+  return post.stated_replies ? `${post.stated_replies} replies, none seen from others` : "No reply from others";
+}
+
+// Why a post is in a higher lane than the model would put it in.
+function reasonFor(post) {
+  if (isRaised(post)) return "Raised by hand";
+  return post.was_higher && !levelOf(post) ? `Was ${post.uncorrected_lane} before an edit, a reply or a new model` : "";
 }
 
 function cardFor(post) {
   const card = one("#card").content.firstElementChild.cloneNode(true);
   card.post = post;
+  // "Confirm" is for the lane that the card stands in, so that it can never lower a post.
+  card.lane = laneOf(post);
   card.dataset.id = post.id;
   const parts = [
     post.author,
@@ -114,8 +167,8 @@ function cardFor(post) {
     one(".about", card).append(...(one(".about", card).firstChild ? [" · "] : []), own);
   }
   fill(one("h3", card), post.title);
-  const unseen = post.stated_replies ? `${post.stated_replies} replies, none seen from others` : "No reply from others";
-  one(".reply", card).textContent = post.answered ? "Someone has replied" : unseen;
+  one(".reason", card).textContent = reasonFor(post);
+  one(".reply", card).textContent = replyNote(post);
   one(".reply", card).classList.toggle("waiting", !post.answered);
   one(".emotions", card).textContent = post.emotions.join(", ");
   if (post.link) one(".original", card).href = post.link;
@@ -125,7 +178,12 @@ function cardFor(post) {
 }
 
 const lanes = all(".lane").map((element, place) => ({
-  element, name: element.dataset.lane, tab: all("nav b")[place], posts: [],
+  element,
+  name: element.dataset.lane,
+  isUrgent: element.classList.contains("red"),
+  tab: all("nav b")[place],
+  posts: [],
+  filteredOut: [],
 }));
 
 function showMore(lane, number) {
@@ -140,27 +198,44 @@ function showMore(lane, number) {
 function filter() {
   const words = one("#search").value.toLowerCase().split(/\s+/).filter(Boolean);
   const community = one("#community").value;
-  const kept = data.posts.filter((post) =>
-    (!community || post.community === community)
-    && !(one("#unanswered").checked && post.answered)
-    && (one("#handled").checked || !markOf(post).handled)
-    && words.every((word) => post.words.includes(word)));
-  const laneOf = (post) => data.levels.includes(levelOf(post)) ? levelOf(post) : post.lane;
+  const hideAnswered = one("#unanswered").checked;
+  const showHandled = one("#handled").checked;
   for (const lane of lanes) {
-    lane.posts = kept.filter((post) => laneOf(post) === lane.name);
+    const matches = (post) =>
+      (!community || post.community === community)
+      && !(hideAnswered && post.answered && !lane.isUrgent && !isRaised(post))
+      && words.every((word) => post.words.includes(word));
+    const posts = data.posts.filter((post) => laneOf(post) === lane.name && (showHandled || !isHandled(post)));
+    posts.sort((first, second) => isRaised(second) - isRaised(first) || (second.risk ?? 2) - (first.risk ?? 2));
+    lane.posts = posts.filter(matches);
+    lane.filteredOut = posts.filter((post) => !matches(post));
     one(".posts", lane.element).replaceChildren();
     showMore(lane, PAGE);
   }
   count();
 }
 
+function clearFilters() {
+  one("#search").value = "";
+  one("#community").value = "";
+  one("#unanswered").checked = false;
+  filter();
+}
+
+// A lane that a filter has emptied must never read as if nobody were waiting in it.
 function count() {
+  const number = (value) => value.toLocaleString("en");
+  let urgentHidden = 0;
   for (const lane of lanes) {
-    const open = lane.posts.filter((post) => !markOf(post).handled);
+    const open = lane.posts.filter((post) => !isHandled(post));
+    const hidden = lane.filteredOut.filter((post) => !isHandled(post)).length;
     const waiting = open.filter((post) => !post.answered).length;
-    lane.tab.textContent = open.length.toLocaleString("en");
-    one("h2 .soft", lane.element).textContent = `${lane.tab.textContent} open, ${waiting.toLocaleString("en")} unanswered`;
+    lane.tab.textContent = number(open.length) + (hidden ? ` of ${number(open.length + hidden)}` : "");
+    one("h2 .soft", lane.element).textContent = `${lane.tab.textContent} open, ${number(waiting)} unanswered`;
+    if (lane.isUrgent) urgentHidden += hidden;
   }
+  one("#filtered").hidden = !urgentHidden;
+  one("#filtered span").textContent = `The filters hide ${number(urgentHidden)} of the most urgent posts.`;
   one("#download").textContent = `Download labels (${marks.size})`;
   one("#download").disabled = !marks.size;
 }
@@ -178,13 +253,13 @@ function nextLane(card) {
   firsts[(firsts.indexOf(card?.parentElement.firstElementChild) + 1) % firsts.length]?.focus();
 }
 
-one("main").addEventListener("click", ({ target }) => {
+one("main").addEventListener("click", ({ target, detail: clicks }) => {
+  // The second half of a double tap would undo the first.
+  if (clicks > 1 && target.closest(".actions")) return;
   const card = target.closest("article");
   if (target.matches(".more")) showMore(lanes.find((lane) => lane.element.contains(target)), MORE);
-  if (target.matches(".handle")) mark(card, { handled: !markOf(card.post).handled });
-  if (target.matches(".levels button")) {
-    mark(card, { label: markOf(card.post).label === target.value ? undefined : target.value });
-  }
+  if (target.matches(".handle")) toggleHandled(card);
+  if (target.matches(".levels button")) toggleLevel(card, target.value);
   if (target.matches(".whole")) {
     card.open = !card.open;
     paint(card);
@@ -194,6 +269,10 @@ one("main").addEventListener("click", ({ target }) => {
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.target.matches("#search, select")) {
+    if (event.key === "Escape" && event.target.matches("#search")) {
+      event.target.value = "";
+      filter();
+    }
     if (event.key === "Escape" || event.key === "Enter") move(null, 1);
     return;
   }
@@ -203,7 +282,7 @@ document.addEventListener("keydown", (event) => {
     j: () => move(card, 1),
     k: () => move(card, -1),
     n: () => nextLane(card),
-    c: () => card && one(".called", card) && mark(card, { label: card.post.called }),
+    c: () => card && one(".called", card) && setLevel(card, card.lane),
     h: () => press(".handle"),
     e: () => press(".whole"),
     o: () => press(".original"),
@@ -232,6 +311,7 @@ one("#all-authors")?.addEventListener("click", ({ target }) => {
   all(".authors .card").forEach((card) => (card.hidden = false));
   target.hidden = true;
 });
+one("#clear").addEventListener("click", clearFilters);
 one("#download").addEventListener("click", download);
 
 for (const post of data.posts) {
@@ -246,9 +326,10 @@ if (Date.now() / 1000 - data.written > 36 * HOUR) {
 loadMarks();
 // The sample of the lowest level is drawn anew each day, and only --labels tells the next page.
 const here = new Set(data.posts.map(keyOf));
-const raised = [...marks].filter(([key, own]) => own.raised && !own.handled && !here.has(key) && own.at > Date.now() - WEEK);
+const given = new Set(data.label_times);
+const raised = [...marks].filter(([key, own]) => own.raised && !own.handled && !here.has(key) && !given.has(own.labelAt));
 if (raised.length) {
   const ids = raised.map(([key]) => JSON.parse(key.slice(PREFIX.length))[2]).join(", ");
-  notice(`You raised the level of posts that are not on this page, and did not mark them handled: ${ids}. Give your downloaded labels to harken report --labels.`);
+  notice(`You raised the level of posts that are not on this page, and did not mark them handled: ${ids}. To bring them back, download your labels and have the page written again with --labels.`);
 }
 filter();

@@ -37,6 +37,37 @@ def test_a_later_label_wins_and_an_empty_one_says_nothing(tmp_path, content):
     assert found.study.levels == ["green", "amber", "red"]
 
 
+TIMED = "id,label,label_decided_at\n"
+
+
+@pytest.mark.parametrize(
+    ("older", "newer", "expected"),
+    [
+        (f"{TIMED}0-1,green,2026-01-01T09:00Z", f"{TIMED}0-1,red,2026-01-01T09:00:00.001Z", "red"),
+        (f"{TIMED}0-1,green,2026-01-01T10:00+02:00", f"{TIMED}0-1,red,2026-01-01 09:00", "red"),
+        # After an undo, the post's own label stands.
+        (f"{TIMED}0-1,red,2026-01-01T09:00Z", f"{TIMED}0-1,,2026-01-02T09:00Z", "amber"),
+        ("id,label\n0-1,green", f"{TIMED}0-1,red,2026-01-01T09:00Z", "red"),
+    ],
+)
+def test_the_newest_decision_wins_in_any_order_of_files(tmp_path, older, newer, expected):
+    files = [write(tmp_path / "labels.csv", older), write(tmp_path / "labels (1).csv", newer)]
+    for order in (files, files[::-1]):
+        found = setup(tmp_path, forum(), labels=order)
+        assert labels_of(found)["0-1"] == expected
+        notes = " ".join(found.labelled.account.notes)
+        assert ("1 labels with no time gave way" in notes) == (TIMED not in older)
+
+
+def test_a_mark_that_an_untimed_download_only_repeats_is_no_new_decision(tmp_path):
+    header = "source,kind,id,text_mark,label,handled\n"
+    files = [
+        write(tmp_path / f"labels-2026-01-0{day}T090000.csv", f"{header}table,post,0-1,,{label},")
+        for day, label in enumerate(["green", "red", "green"], 1)
+    ]
+    assert labels_of(setup(tmp_path, forum(), labels=files))["0-1"] == "red"
+
+
 def test_an_edit_is_one_example_and_two_files_that_count_from_one_are_two(tmp_path):
     dated = {"id": "e", "created_at": "2024-03-01 10:00", "label": "red"}
     posts = [
@@ -82,6 +113,7 @@ def test_refusals_name_the_cause_and_quote_no_post(tmp_path, change, options, me
         ("id,verdict\n0-0,red\n", "--column label=NAME"),
         ("label,notes\nred,x\n", "does not say what its labels are for"),
         ("id,label\n1.2316E+18,red\n", "l.csv:2: a spreadsheet has rounded"),
+        (f"{TIMED}0-0,red,03/04/2026\n", "l.csv:2: label_decided_at is not a time"),
         ("id,label\n0-0,red\n,red\n", "l.csv:3: the label has no id"),
     ],
 )

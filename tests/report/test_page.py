@@ -1,7 +1,10 @@
 """The page in headless Chromium."""
 
+import csv
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+
+import pytest
 
 from jobs.label_options import LabelOptions
 from jobs.report import report
@@ -9,6 +12,7 @@ from jobs.score import score
 from jobs.train import train
 from tests.labelled import PHRASES, fit_here, forum, saved
 from tests.report.conftest import HOSTILE
+from tests.report.helpers import copies, shown
 
 
 def show(page, store, **options):
@@ -98,6 +102,106 @@ def test_marks_outlast_a_reload_and_reach_the_next_report(page, store, tmp_path)
     after = report(store, str(tmp_path / "other.html"), labels=[str(tmp_path / "labels")])
     assert after.lanes["red"] == before.lanes["red"] - 2
     assert after.lanes["amber"] == before.lanes["amber"] + 1
+
+
+def test_escape_clears_the_search_and_no_filter_hides_red_posts_unsaid(page, store):
+    copies(store, "103", rows=[{"id": "lol", "parent": "128", "author": "pell"}])
+    red = show(page, store).lanes["red"]
+    page.fill("#search", "no such words")
+    assert page.inner_text("nav .red b") == f"0 of {red}"
+    assert f"hide {red} of the most urgent" in page.inner_text("#filtered")
+    page.keyboard.press("Escape")
+    assert page.input_value("#search") == "" and page.inner_text("nav .red b") == str(red)
+    page.select_option("#community", "many")
+    page.click("#clear")
+    page.check("#unanswered")
+    assert page.inner_text("nav .red b") == str(red) and page.is_hidden("#filtered")
+    assert "Someone has replied" in card(page, "128").inner_text()
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_buttons_keep_their_places_and_a_double_tap_counts_once(page, store, width):
+    page.set_viewport_size({"width": width, "height": 740})
+    show(page, store)
+    own = card(page, "128")
+    for pressed in (own.locator(".called"), own.locator(".handle")):
+        pressed.scroll_into_view_if_needed()
+        before = [button.bounding_box() for button in own.locator(".actions button").all()]
+        pressed.dblclick()
+        assert [button.bounding_box() for button in own.locator(".actions button").all()] == before
+    assert own.locator("[aria-pressed=true]").all_inner_texts() == ["red", "Handled"]
+
+
+def test_a_post_raised_in_the_page_goes_to_the_top_and_is_never_lost(page, store, tmp_path):
+    show(page, store)
+    raised = ids(page, ".green")[0]
+    card(page, raised).locator("[value=red]").click()
+    page.reload()
+    assert ids(page, ".red")[0] == raised and "Raised by hand" in card(page, raised).inner_text()
+    assert card(page, raised).locator(".called").inner_text() == "red"
+    labels = [download(page, tmp_path)]
+    next_month = datetime.now(UTC) + timedelta(days=30)
+    page.clock.set_fixed_time(next_month)
+    show(page, store, since=next_month)
+    assert f"did not mark them handled: {raised}." in page.inner_text("#notices")
+    show(page, store, since=next_month, labels=labels)
+    assert ids(page, ".red")[0] == raised and "You raised" not in page.inner_text("#notices")
+
+
+def test_two_moderators_and_the_newest_decision(page, browser, store, tmp_path):
+    def save(moderator, name):
+        Path(download(moderator, tmp_path)).rename(folder / name)
+        return shown(store, labels=[str(folder)])[0]
+
+    folder = tmp_path / "labels"
+    folder.mkdir()
+    with browser.new_context(offline=True) as context:
+        other = context.new_page()
+        show(page, store)
+        show(other, store)
+        card(page, "128").locator("[value=green]").click()
+        save(page, "labels.csv")
+        card(other, "128").locator("[value=red]").click()
+        save(other, "labels (1).csv")
+        card(page, "113").locator("[value=amber]").click()
+        card(page, "113").locator(".handle").click()
+        posts = save(page, "labels (2).csv")
+        assert posts["128"]["lane"] == "red" and "113" not in posts
+
+    card(page, "113").locator(".handle").click()
+    assert save(page, "a.csv")["113"]["lane"] == "amber"
+    card(page, "113").locator("[value=amber]").click()
+    assert save(page, "0.csv")["113"]["lane"] == "red"
+
+    # The first browser still holds its green, which is older than the other's red.
+    show(page, store, labels=[str(folder)])
+    assert card(page, "128").locator("[aria-pressed=true]").inner_text() == "red"
+    # Neither a slow clock nor the undoing of a slip loses a decision.
+    page.clock.set_fixed_time(datetime.now(UTC) - timedelta(days=1))
+    card(page, "128").locator("[value=amber]").click()
+    assert save(page, "1.csv")["128"]["lane"] == "amber"
+    card(page, "128").locator("[value=amber]").click()
+    assert save(page, "2.csv")["128"]["corrected"] == "red"
+
+
+def test_marks_that_the_first_release_left_in_a_browser_keep_their_time(page, store, tmp_path):
+    show(page, store)
+    page.evaluate("""() => {
+        const left = {113: {handled: true}, 128: {label: "amber"}, es: {}};
+        for (const post of data.posts.filter((each) => each.id in left)) {
+            const own = {...left[post.id], at: Date.UTC(2026, 0, 2), raised: false};
+            localStorage.setItem(keyOf(post), JSON.stringify(own));
+        }
+    }""")
+    page.reload()
+    assert card(page, "113").count() == 0 and "128" in ids(page, ".amber")
+    card(page, "128").locator(".handle").click()
+    with Path(download(page, tmp_path)).open(encoding="utf-8-sig") as file:
+        rows = {row["id"]: row for row in csv.DictReader(file)}
+    then = "2026-01-02T00:00:00.000Z"
+    assert (rows["113"]["label_decided_at"], rows["113"]["handled_decided_at"]) == ("", then)
+    assert rows["128"]["label_decided_at"] == then != rows["128"]["handled_decided_at"]
+    assert (rows["es"]["label"], rows["es"]["label_decided_at"]) == ("", then)
 
 
 def test_from_corrections_to_a_retrained_model(page, store, tmp_path, monkeypatch):

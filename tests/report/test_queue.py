@@ -1,52 +1,37 @@
 """Who is in the queue, and what the page says of its data."""
 
 import json
-import re
+import shlex
+import shutil
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
-import pyarrow as pa
 import pytest
 
 from corpus.errors import UsageError
 from corpus.store import runs
+from corpus.store.predictions import choose, chosen
 from corpus.store.store import Store
-from corpus.store.tables import STORED
 from jobs.export import export
 from jobs.forget import forget
 from jobs.report import report
 from jobs.score import score
+from jobs.train import train
 from tests.helpers import ROOT, harken, write
-
-LATER = datetime.now(UTC) + timedelta(days=1)
-
-
-def shown(store, **options):
-    out = Path(store).with_name("report.html")
-    summary = report(store, str(out), **options)
-    data = re.search(r'type="application/json">(.*)</script>', out.read_text())[1]
-    return {post["id"]: post for post in json.loads(data)["posts"]}, " ".join(summary.notices)
+from tests.labelled import fit_here, forum, saved
+from tests.report.helpers import LATER, copies, shown
 
 
-def copies(store, own, **changes):
-    """New posts with a stored post's features, as if a run had just scored them."""
-    opened, now = Store.open(store), datetime.now(UTC)
-    [row] = [row for row in opened.dataset("posts").to_table().to_pylist() if row["id"] == own]
-    rows = [row | {"scored_at": now} | each for each in changes["rows"]]
-    opened.append(pa.Table.from_pylist(rows, STORED))
-    runs.record(opened, runs.Run("r", now, now, len(rows), len(rows), 0, 0, 0, 0, None, []), [])
-
-
-def test_an_unanswered_red_post_stays_until_handled_or_answered_by_another(store, tmp_path):
+def test_a_red_post_stays_until_it_is_handled_whoever_replies(store, tmp_path):
     old = shown(store, since=LATER)[0]
     assert {"113", "128"} <= old.keys() and {post["lane"] for post in old.values()} == {"red"}
     reply = {"id": "own", "parent": "128", "author": "ashgrove", "thread": "128"}
     copies(store, "103", rows=[reply, reply | {"id": "other", "parent": "113", "author": "pell"}])
     copies(store, "103", rows=[reply | {"id": "bot", "author": "AutoModerator"}])
     score([], store)
-    assert shown(store, since=LATER)[0].keys() == old.keys() - {"113"}
-    copies(store, "113", rows=[{"revision": 2, "edited_at": LATER}])
-    assert "113" in shown(store, since=LATER)[0]
+    after = shown(store, since=LATER)[0]
+    assert after.keys() == old.keys()
+    assert after["113"]["answered"] and not after["128"]["answered"]
     (tmp_path / "empty").mkdir()
     assert "128" in shown(store, labels=[str(tmp_path / "empty")])[0]
     header = "source,kind,id,text_mark,label,handled\n"
@@ -56,6 +41,103 @@ def test_an_unanswered_red_post_stays_until_handled_or_answered_by_another(store
     assert "128" not in shown(store, labels=marks)[0]
     copies(store, "128", rows=[{"revision": 2, "digest": "edited"}])
     assert "128" in shown(store, labels=marks)[0]
+
+
+def test_a_cut_keeps_tonights_posts_then_the_highest_risks_answered_or_not(store, tmp_path):
+    risks = {own: post["risk"] for own, post in shown(store)[0].items() if post["lane"] == "red"}
+    highest = max(risks, key=risks.get)
+    lowest = min(risks, key=risks.get)
+    now = datetime.now(UTC)
+    old = {"scored_at": now - timedelta(days=2), "community": "c", "thread": None, "parent": None}
+    copies(store, lowest, rows=[old | {"id": f"low{n}"} for n in range(3)])
+    copies(store, highest, rows=[old | {"id": "high"}])
+    copies(store, "103", rows=[old | {"id": "lol", "parent": "high", "author": "passer-by"}])
+    score([], store)
+
+    def red(limit, **options):
+        posts = shown(store, limit=limit, communities=["c"], **options)[0]
+        return [own for own, post in posts.items() if post["lane"] == "red"]
+
+    assert red(1) == ["high"]
+    copies(store, lowest, rows=[old | {"id": "tonight", "scored_at": now, "created_at": now}])
+    archived = {"id": "archived", "scored_at": now, "created_at": now - timedelta(days=400)}
+    copies(store, highest, rows=[old | archived])
+    score([], store)
+    assert red(1) == ["tonight"]
+    assert set(red(3)) == {"tonight", "archived", "high"}
+    labels = [str(write(tmp_path / "raised.csv", "id,label\nlol,red\n"))]
+    assert red(1, labels=labels) == ["lol", "tonight"]
+
+
+@pytest.mark.parametrize("level", ["amber", "red"])
+def test_a_post_raised_by_hand_stays_at_the_top_of_its_lane(store, tmp_path, level):
+    labels = [str(write(tmp_path / "raised.csv", f"id,label\n103,{level}\n"))]
+    for options in ({}, {"since": LATER, "limit": 1}):
+        posts = shown(store, labels=labels, **options)[0]
+        assert next(own for own, post in posts.items() if post["lane"] == level) == "103"
+
+
+@pytest.mark.parametrize("dated", [True, False])
+@pytest.mark.parametrize("edited_at", [None, datetime(2020, 1, 1, tzinfo=UTC)])
+def test_a_reply_does_not_answer_a_later_edit_that_has_no_time(store, dated, edited_at):
+    def reply(own):
+        created_at = datetime.now(UTC) if dated else None
+        row = {"id": own, "parent": "p", "author": "pell", "created_at": created_at}
+        copies(store, "103", rows=[row])
+        return shown(store)[0]["p"]["answered"]
+
+    post = {"id": "p", "edited_at": edited_at}
+    copies(store, "128", rows=[post])
+    assert reply("before")
+    copies(store, "128", rows=[post | {"revision": 2, "digest": "edited"}])
+    edited = shown(store)[0]["p"]
+    assert edited["has_reply"] and not edited["answered"]
+    assert reply("after")
+
+
+def test_an_edit_does_not_close_a_red_post_but_a_person_does(store, tmp_path):
+    def labels(post, decision):
+        content = f"id,text_mark,label,handled\n128,{post['text_mark']},{decision}\n"
+        return [str(write(tmp_path / "marks.csv", content))]
+
+    first = shown(store)[0]["128"]
+    copies(store, "103", rows=[{"id": "128", "revision": 2}])
+    assert shown(store, since=LATER)[0]["128"]["lane"] == "red"
+    score([], store)
+    edited = shown(store, since=LATER)[0]["128"]
+    assert (edited["called"], edited["lane"]) == ("green", "red")
+    for wording in (first, edited):
+        for decision in ("green,", ",yes"):
+            assert "128" not in shown(store, since=LATER, labels=labels(wording, decision))[0]
+
+
+def test_a_new_model_closes_no_red_post_even_after_an_erasure(store, tmp_path, monkeypatch):
+    labels = [str(write(tmp_path / "raised.csv", "id,label\n103,red\n"))]
+    before = shown(store, since=LATER, labels=labels)[0]
+    fit_here(monkeypatch)
+    backwards = [post | {"label": int(post["label"] == "green")} for post in forum(30)]
+    model = train([saved(tmp_path, backwards)], str(tmp_path / "model"), "tfidf").out
+    score([], store, models=[model])
+    forget(store, posts=["es"])
+    after = shown(store, since=LATER, labels=labels)[0]
+    assert {after[own]["lane"] for own in before} == {"1"}
+    assert "0" in {after[own]["called"] for own in before}
+
+
+def test_a_reply_closes_no_red_post_under_a_model_that_reads_replies(store):
+    opened = Store.open(store)
+    choice = chosen(opened)["post"]
+    choose(opened, [replace(choice, reads=[*choice.reads, "replies"])])
+    copies(store, "128", rows=[{"id": "late"}])
+    copies(store, "103", rows=[{"id": "first", "parent": "late", "author": "pell"}])
+    score([], store)
+    replies = [{"id": f"reply to {own}", "parent": own} for own in ("128", "late")]
+    copies(store, "103", rows=replies)
+    posts = shown(store, since=LATER)[0]
+    # Only what the model said before the last replies is known.
+    assert [(posts[own]["called"], posts[own]["lane"]) for own in ("128", "late")] == [
+        (None, "red")
+    ] * 2
 
 
 def test_a_rerun_hides_nobody_and_a_post_without_a_label_is_unsure(store, tmp_path):
@@ -76,6 +158,39 @@ def test_notices_of_a_cut_lane_old_posts_and_a_shifted_mix(store):
     score([], store)
     assert "departs from earlier nights" in (notices := shown(store)[1])
     assert "red is 100.0% of posts" in notices
+
+
+def test_a_community_filter_says_how_many_red_posts_it_leaves_out(store, tmp_path):
+    everywhere = report(store, str(tmp_path / "all.html"))
+    narrowed = report(store, str(tmp_path / "some.html"), communities=["many"])
+    left_out = everywhere.lanes["red"] - narrowed.lanes["red"]
+    assert f"{left_out} open red posts are outside these communities" in str(narrowed)
+
+
+def test_undated_posts_do_not_hide_that_the_dated_ones_are_old(store):
+    forget(store, authors=["<b>eve</b>"])
+    assert "the newest post is from 7 March" in shown(store)[1]
+
+
+def test_every_command_in_a_notice_works_as_typed(store, tmp_path):
+    def run_as_typed(message):
+        program, *arguments = shlex.split(message.rpartition(": ")[2])
+        assert program == "harken" and harken(*arguments).returncode == 0
+
+    store = str(shutil.move(store, tmp_path / "Ann's $store (2)"))
+    out = str(tmp_path / "page.html")
+    copies(store, "103", rows=[{"id": "fresh"}])
+    opened = Store.open(store)
+    last = replace(runs.history(opened)[-1], finished_at=datetime.now(UTC), read=2, rejected=1)
+    runs.record(opened, last, [], [])
+    waiting, rejected = [each for each in report(store, out).notices if "harken" in each]
+    run_as_typed(rejected)
+    run_as_typed(waiting)
+    score([], store, models=["none"])
+    with pytest.raises(UsageError) as error:
+        report(store, out)
+    run_as_typed(str(error.value))
+    assert report(store, out).notices == []
 
 
 def test_a_store_that_nothing_has_read_into_is_stale(store, monkeypatch):
