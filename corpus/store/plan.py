@@ -3,16 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import chain, groupby
-from operator import itemgetter
 from pathlib import Path
 
 import pyarrow as pa
 
 from corpus.reading.batch import READ, Batch
-from corpus.schema import DIGEST, KEY, KEY_SQL, METADATA, POST
+from corpus.schema import DIGEST, KEY_SQL, METADATA, POST
+from corpus.store.contested import contested_rows
 from corpus.store.database import Database, database
-from corpus.store.revisions import DETAILS, Row, settle
+from corpus.store.revisions import DETAILS, settle
 from corpus.store.spool import Spool
 from corpus.store.store import Store
 from corpus.store.tables import HISTORY, REJECT, STORED
@@ -78,7 +77,7 @@ def make_plan(arrived: Spool, store: Store) -> Plan:
         """
         for batch in db.sql(fresh).to_arrow_reader(arrived.batch_rows):
             unscored.extend(pa.table(batch))
-        for stored, arrivals in _contested(db, arrived.batch_rows):
+        for stored, arrivals in contested_rows(db):
             row = settle(stored, arrivals, lambda row, why: clashes.add(row | {"reason": why}), now)
             if row and row["windows"]:
                 updated.add(row)
@@ -112,20 +111,3 @@ def _sort_out(db: Database, now: datetime) -> None:
         UNION
         SELECT {KEY_SQL} FROM arrived JOIN known USING ({KEY_SQL}) WHERE NOT ({_SAME});
     """)
-
-
-def _contested(db: Database, batch_rows: int) -> Iterator[tuple[Row | None, Iterator[Row]]]:
-    """For each contested key, its stored row and its arrivals."""
-    if not db.execute("SELECT 1 FROM contested LIMIT 1").fetchall():
-        return  # This spares a scan of every embedding in the store.
-    query = f"""
-        SELECT *, -1 AS arrival FROM current SEMI JOIN contested USING ({KEY_SQL})
-        UNION ALL BY NAME
-        SELECT * FROM arrived SEMI JOIN contested USING ({KEY_SQL})
-        ORDER BY {KEY_SQL}, arrival
-    """
-    batches = db.sql(query).to_arrow_reader(batch_rows)
-    rows = chain.from_iterable(batch.to_pylist() for batch in batches)
-    for _, group in groupby(rows, itemgetter(*KEY)):
-        first = next(group)
-        yield (first, group) if first["arrival"] < 0 else (None, chain([first], group))  # noqa: B031
