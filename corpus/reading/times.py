@@ -1,5 +1,6 @@
 """A raw value as a UTC time. A ValueError gives the reason, never the value."""
 
+import math
 import re
 from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
@@ -66,6 +67,8 @@ def _from_number(spelled: str) -> datetime | None:
         return datetime.strptime(spelled.ljust(14, "0"), "%Y%m%d%H%M%S").replace(tzinfo=UTC)
     if number < 1e8:
         raise ValueError("too small for a count of seconds")
+    if math.isinf(number):
+        raise ValueError("too large for a count of seconds")
     while number >= 1e11:  # Milli-, micro- or nanoseconds.
         number /= 1000
     return _EPOCH + timedelta(seconds=number)

@@ -118,3 +118,8 @@ def test_no_long_run_of_marks_is_sorted_whole(tmp_path, monkeypatch, marks):
 
 def test_an_entity_of_thousands_of_digits_costs_no_post():
     assert Cleaning()(f"Help &#{'1' * 5000}; me") == "Help \ufffd me"
+
+
+def test_a_time_of_hundreds_of_digits_is_rejected(read):
+    result = read(f"text,created_at\na,{'1' * 400}\nb,2024-03-01\n")
+    assert (result["text"], result.rejected_lines) == (["b"], [2])
