@@ -22,7 +22,7 @@ available_node_types:
     resources: {CPU: 8, harken_max_gpus: 4}
     node_config:
       InstanceType: m7i.2xlarge
-      # Ubuntu 22.04 or later, with conda and a current NVIDIA driver. Ray's default is too old.
+      # Ubuntu 22.04 or later, with conda and NVIDIA driver 580 or later. Ray's default is too old.
       ImageId: &image ami-00000000000000000
       # Without a group of your own, Ray makes one that opens SSH to the world. Yours should admit
       # the cluster's nodes, and SSH from your network.
@@ -58,10 +58,13 @@ file_mounts:
 cluster_synced_files: []
 
 setup_commands:
-  - test -d ~/env || conda create --yes --channel conda-forge --prefix ~/env python=3.11
+  # Without --override-channels, conda also asks Anaconda's own, and stops at their terms of service.
+  - >-
+    test -d ~/env ||
+    conda create --yes --override-channels --channel conda-forge --prefix ~/env python=3.11 pip
   - ~/env/bin/pip install --constraint ~/harken/constraints.txt ~/harken
   - >-
-    conda install --yes --no-deps --channel conda-forge --prefix ~/env
+    conda install --yes --no-deps --override-channels --channel conda-forge --prefix ~/env
     spacy-model-en_core_web_sm=3.8.0
   - grep -q 'HOME/env/bin' ~/.bashrc || echo 'export PATH="$HOME/env/bin:$PATH"' >> ~/.bashrc
 head_setup_commands:

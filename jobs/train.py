@@ -17,6 +17,7 @@ from jobs.label_options import FitOptions, LabelOptions, PoolOptions
 from jobs.labelled_set import Account
 from jobs.rival import beside_current
 from jobs.study import Setup
+from jobs.versions import XGBOOST
 from models.card import Record, Rival
 from models.folder import check_room, drop_unfinished, holds
 from models.groups import Seen
@@ -28,7 +29,7 @@ from models.saved import Saved
 from models.validation import Validation
 from models.wording import figure_lines, over_folds
 
-_LIBRARIES = "lightgbm numpy scikit-learn spacy torch transformers xgboost-cpu"
+_LIBRARIES = f"lightgbm numpy scikit-learn spacy torch transformers {XGBOOST}"
 
 
 @dataclass(frozen=True)

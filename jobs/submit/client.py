@@ -14,14 +14,16 @@ from pathlib import Path
 from typing import Any
 
 import ray
+from packaging.requirements import Requirement
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobDetails, JobSubmissionClient
 
 from corpus.errors import JobError, UsageError
 from corpus.scratch import scratch
 from jobs.submit.paths import Sighting
-from jobs.submit.request import ACCEPTED, STDOUT, Request, installed
+from jobs.submit.request import ACCEPTED, STDOUT, Request
 from jobs.terminal import printable
+from jobs.versions import installed
 
 _PACKAGES = ("corpus", "featurize", "models", "jobs")
 # In an abfs:// URL, what stands before the @ is a container.
@@ -99,8 +101,11 @@ def _reach(address: str) -> _Client:
 
 
 def _versions() -> dict[str, str]:
-    needed = (each for each in metadata.requires("harken") or () if "extra ==" not in each)
-    names = ["Python", *(re.split(r"[\[=]", each)[0] for each in needed)]
+    """Find this machine's version of Python, and of each dependency that is in no extra."""
+    names = ["Python"]
+    for requirement in map(Requirement, metadata.requires("harken") or ()):
+        if requirement.marker is None or requirement.marker.evaluate({"extra": ""}):
+            names.append(requirement.name)
     return {name: version for name in names if (version := installed(name))}
 
 

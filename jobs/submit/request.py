@@ -3,11 +3,11 @@
 import json
 import sys
 from dataclasses import asdict, dataclass
-from importlib import metadata
 from pathlib import Path
 from typing import Self
 
 from jobs.submit.paths import Sighting
+from jobs.versions import installed
 
 PACKAGE, _FILE = "harken_request", "request.json"
 # A job's log has stdout and stderr as one. These start the lines that are not stderr.
@@ -51,13 +51,3 @@ class Request:
                 "s3://BUCKET/NAME, or a disk that the head shares with this machine."
             )
         return found
-
-
-def installed(name: str) -> str | None:
-    """Without a suffix such as +cpu, since the nodes may have another build."""
-    if name == "Python":
-        return "{}.{}".format(*sys.version_info)
-    try:
-        return metadata.version(name).partition("+")[0]
-    except metadata.PackageNotFoundError:
-        return None

@@ -8,7 +8,8 @@ import typer
 from jobs.cli import app
 from jobs.cli.submission import _paths
 from jobs.submit.paths import Sighting
-from jobs.submit.request import Request, installed
+from jobs.submit.request import Request
+from jobs.versions import installed
 from tests.helpers import write
 
 
