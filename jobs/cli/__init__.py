@@ -1,11 +1,13 @@
 """The command line. Each command imports its job when it runs, so that `--help` is instant."""
 
 import os
-import signal
+from typing import Annotated
 
 import typer
 
+from corpus import VERSION
 from corpus.errors import JobError, UsageError, describe
+from corpus.interrupts import handle_signals
 from jobs.cli import stores, submission, training
 from jobs.terminal import printable
 
@@ -21,8 +23,19 @@ app.add_typer(training.app)
 app.add_typer(submission.app)
 
 
+def _show_version(is_asked_for: bool) -> None:
+    if is_asked_for:
+        typer.echo(f"harken {VERSION}")
+        raise typer.Exit
+
+
 @app.callback()
-def _settle() -> None:
+def _settle(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
+    ] = False,
+) -> None:
     # Whatever a job writes may hold what people wrote, or who they are.
     os.umask(0o077)
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
@@ -33,7 +46,7 @@ def _settle() -> None:
 
 def main() -> None:
     # A scheduler's polite stop unwinds like Ctrl-C: work is committed and temporary files go.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    handle_signals()
     try:
         app()
     except Exception as error:

@@ -95,8 +95,9 @@ def test_a_store_is_an_input_but_no_part_of_the_folder_around_it(nights):
     assert helpers.read(nights.folder)["text"] == ["new"]
 
 
-def test_scratch_folders_of_dead_jobs_go_and_those_of_live_ones_stay(tmp_path):
+def test_scratch_folders_of_dead_jobs_go_and_those_of_live_ones_stay(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     dead = write(tmp_path / "harken-tmp-dead/in-use", "").parent
-    with scratch(str(tmp_path)) as live, scratch(str(tmp_path)):
+    with scratch() as live, scratch():
         assert (dead.exists(), live.stat().st_mode & 0o777) == (False, 0o700)
     assert not list(tmp_path.iterdir())
