@@ -76,10 +76,6 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if has.get("amx_bf16") or has.get("avx512_bf16") else torch.float32
 
 
-def fastest_device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
-
-
 def by_length(
     lengths: Sequence[int] | NDArray[np.int32], budget: int, least_filled: float = 0
 ) -> Iterator[NDArray[np.intp]]:

@@ -20,6 +20,8 @@ class Capacity:
     """Of the nodes that are up."""
     gpus_asleep: bool = False
     """There are CPUs now, but any GPU would have to be started."""
+    has_gpu_nodes: bool = False
+    """Whether or not this job may use them. Asking for more than `cpus` could start one."""
 
     @classmethod
     def now(cls) -> Self:
@@ -28,8 +30,13 @@ class Capacity:
         gpus = int(max(up.get("GPU", 0), up.get(MAX_GPUS, 0)))
         if not cpus:
             raise UsageError(f"The cluster has no CPUs. {_if_it_grows(MAX_CPUS)}")
-        gpus = 0 if asked.get().gpus_per_actor == 0 else gpus
-        return cls(cpus, gpus, up["memory"], "CPU" in up and "GPU" not in up)
+        return cls(
+            cpus=cpus,
+            gpus=0 if asked.get().gpus_per_actor == 0 else gpus,
+            memory=up["memory"],
+            gpus_asleep="CPU" in up and "GPU" not in up,
+            has_gpu_nodes=gpus > 0,
+        )
 
     def room(self, gpus_each: float) -> int:
         """For how many processes. None can have a part of two GPUs."""

@@ -19,11 +19,14 @@ from weakref import WeakSet
 
 from corpus.errors import UsageError
 from corpus.scratch import scratch
+from jobs.gpus import hide_unusable_gpus
 
 _SETTINGS = {
     # Below this level Ray Data logs the values of rows.
     "RAY_DATA_LOG_LEVEL": "CRITICAL",
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
+    # The default, whose requests for nodes a pool limits.
+    "RAY_DATA_CLUSTER_AUTOSCALER": "RATE_BASED",
     "RAY_BACKEND_LOG_LEVEL": "fatal",
     "RAY_USAGE_STATS_ENABLED": "0",
     # Under `uv run`, Ray would upload the current folder and build an environment from it.
@@ -49,6 +52,7 @@ _PRIVATE = {
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": secrets.token_hex(32),
 }
+_LONGEST_SOCKET_PATH = 103 if sys.platform == "darwin" else 107
 streams = WeakSet[Generator[Any, None, None]]()
 """The results of pools."""
 
@@ -56,6 +60,15 @@ streams = WeakSet[Generator[Any, None, None]]()
 def is_embedded() -> bool:
     """Whether jobs start their own Ray. `ray job submit` sets the address, as a user may."""
     return os.environ.get("RAY_ADDRESS", "local") in ("", "local")
+
+
+def check_temporary_folders() -> None:
+    """Refuse a folder that the user chose and that cannot work, before any input is read."""
+    with scratch():
+        pass
+    if is_embedded() and os.environ.get("RAY_TMPDIR"):
+        with _ray_folder():
+            pass
 
 
 @contextlib.contextmanager
@@ -77,13 +90,12 @@ def connected() -> Iterator[None]:
 def _connection() -> Iterator[None]:
     os.environ.update(_SETTINGS | (_PRIVATE if is_embedded() else {}))
     on_terminate = signal.getsignal(signal.SIGTERM)
+    gpus = hide_unusable_gpus() if is_embedded() else 0
     with _muted():
         import ray
 
-    # Ray makes its folders readable by all, so they go inside one that is not. TMPDIR is often
-    # too long for the socket paths in there, so Ray's own variable decides where.
     with (
-        scratch(os.environ.get("RAY_TMPDIR", "/tmp")) as folder,
+        _ray_folder() as folder,
         _reaped(folder) if is_embedded() else contextlib.nullcontext(),
         # Ray prints notices, of an actor's restart for one, where `--json` must stand alone.
         contextlib.redirect_stdout(io.StringIO()),
@@ -92,11 +104,29 @@ def _connection() -> Iterator[None]:
             # Ray puts the current folder on its workers' import path, where a user's `models.py`
             # would hide ours.
             with contextlib.chdir(folder), _muted():
-                _start(str(folder / "ray")) if is_embedded() else _join()
+                _start(str(folder / "ray"), gpus) if is_embedded() else _join()
             signal.signal(signal.SIGTERM, on_terminate)  # Ray's own handler prints a stack trace.
             yield
         finally:
             ray.shutdown()
+
+
+@contextlib.contextmanager
+def _ray_folder() -> Iterator[Path]:
+    """Make a private folder for Ray's own, which are readable by all.
+
+    TMPDIR is often too long for the socket paths in there, so Ray's own variable decides where.
+    """
+    with scratch("RAY_TMPDIR") as folder:
+        session = f"session_YYYY-MM-DD_hh-mm-ss_micros_{os.getpid()}"
+        socket = folder / "ray" / session / "sockets" / "plasma_store"
+        excess = len(bytes(socket)) - _LONGEST_SOCKET_PATH
+        if is_embedded() and excess > 0:
+            raise UsageError(
+                f"The path of the temporary folder {folder.parent} is too long for Ray's sockets. "
+                f"Set RAY_TMPDIR to one of at most {len(bytes(folder.parent)) - excess} characters."
+            )
+        yield folder
 
 
 @contextlib.contextmanager
@@ -127,9 +157,9 @@ def _muted() -> Iterator[None]:
                 os.dup2(file.fileno(), descriptor)
 
 
-def _start(folder: str) -> None:
+def _start(folder: str, gpus: int) -> None:
     import ray
-    import torch
+    from joblib import cpu_count
     from ray._private import ray_constants
     from ray._private.node import Node
 
@@ -140,8 +170,9 @@ def _start(folder: str) -> None:
     with mock.patch.object(Node, "start_api_server"):
         ray.init(
             "local",
-            # Ray would also count GPUs that this build of torch cannot use.
-            num_gpus=torch.cuda.device_count(),
+            # Ray would also count cores outside this process's affinity, and GPUs that fail.
+            num_cpus=cpu_count(),
+            num_gpus=gpus,
             logging_level=logging.CRITICAL,
             log_to_driver=False,
             _temp_dir=folder,

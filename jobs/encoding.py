@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import cloudpickle
 import pyarrow as pa
+from joblib import cpu_count
 
 from corpus.reading.batch import Reject
 from corpus.schema import FEATURES, texts_of
@@ -22,6 +23,7 @@ from jobs.apart import apart
 from jobs.attempts import Attempt
 from jobs.block_file import BLOCKS_IN_A_PART
 from jobs.cluster import connected, is_embedded
+from jobs.gpus import hide_unusable_gpus
 from jobs.placement import asked
 
 if TYPE_CHECKING:  # The processes that read and tokenise need no torch.
@@ -57,6 +59,7 @@ def score_posts(posts: Spool, model: "AffectModel", ray: ExitStack) -> Iterator[
     If a few posts fail without the pool, it takes them too, and finds the one at fault.
     """
     if not needs_pool(posts):
+        hide_unusable_gpus()
         block = _Block(pa.concat_tables(posts.batches()))
         if (rows := apart(partial(_score_alone, model, block))) is not None:
             return iter([(rows, [])])
@@ -75,8 +78,11 @@ def score_posts(posts: Spool, model: "AffectModel", ray: ExitStack) -> Iterator[
 
 
 def _score_alone(model: "AffectModel", block: _Block) -> pa.Table:
-    from featurize.encoder import fastest_device
+    import torch
 
+    from featurize.device import fastest_device
+
+    torch.set_num_threads(min(torch.get_num_threads(), cpu_count()))
     return _score(model.to(fastest_device()), block)
 
 

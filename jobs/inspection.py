@@ -1,6 +1,5 @@
 """`harken inspect`: what reading the inputs would give, without Ray or a model."""
 
-import os
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -9,6 +8,7 @@ from datetime import datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from joblib import cpu_count
 
 from corpus.reading.batch import Batch, Reject, Tally
 from corpus.reading.inputs import expand
@@ -180,6 +180,6 @@ def _list_format(reading: Reading, formats: list[Format]) -> None:
 
 
 def _estimate(posts: float, characters: float) -> Estimate:
-    seconds = characters / _CHARACTERS_PER_CORE_SECOND / (os.cpu_count() or 1)
+    seconds = characters / _CHARACTERS_PER_CORE_SECOND / cpu_count()
     size = posts * _BYTES_PER_POST + characters * _BYTES_PER_CHARACTER
     return Estimate(round(posts), round(seconds), round(size))

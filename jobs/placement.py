@@ -10,6 +10,7 @@ from typing import Annotated
 from typer import Option
 
 from corpus.errors import UsageError
+from jobs.cluster import check_temporary_folders, connected
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,12 @@ class Placement:
         """To the jobs in this block. What can never be had is refused before they begin."""
         if self.gpus_per_actor and self.gpus_per_actor < 0.01:
             raise UsageError("--gpus-per-actor takes 0, or a share from 0.01 to 1.")
+        check_temporary_folders()
         if self.gpus_per_actor == 0:  # This process runs a small job's model itself.
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
         token = asked.set(self)
         try:
             if self.gpus_per_actor or self.actors:
-                from jobs.cluster import connected
-
                 with connected():
                     from jobs.capacity import Capacity
 

@@ -20,8 +20,9 @@ from ray.data.exceptions import ExecutionTimeoutError
 from corpus.errors import JobError
 from jobs.attempts import Attempt
 from jobs.cluster import is_embedded, streams
+from jobs.gpus import cores_in_place_of, has_gpu
 from jobs.pool_size import BLOCK_BYTES, Size
-from jobs.tasks import guarded, has_gpu, unwrapped
+from jobs.tasks import guarded, unwrapped
 from jobs.terminal import console
 
 _Block = TypeVar("_Block")
@@ -80,7 +81,9 @@ def through_actors(
         num_cpus=int(not size.gpus),
         num_gpus=size.gpus,
     )
-    results._create_executor = partial(_Executor, results.context, results.get_dataset_id())
+    results._create_executor = partial(
+        _Executor, size.most, results.context, results.get_dataset_id()
+    )
     places = set[_Place]()
     batches: Any = iter(
         results.iter_batches(batch_size=1, batch_format="pyarrow", prefetch_batches=0)
@@ -96,6 +99,25 @@ def through_actors(
 
 
 class _Executor(StreamingExecutor):
+    def __init__(self, most_actors: int, context: ray.data.DataContext, dataset: str) -> None:
+        super().__init__(context, dataset)
+        self.most_actors = most_actors
+
+    def start(self) -> None:
+        """Start the pool, which asks the autoscaler for no more actors than it may have.
+
+        Ray Data would ask for one more whenever the pool is busy, and so start an idle node.
+        """
+        requester: Any = self._cluster_autoscaler
+        send = requester._send_resource_request
+
+        def send_within_limit(bundles: list[dict[str, float]]) -> None:
+            actors = [bundle for bundle in bundles if bundle.get("CPU") or bundle.get("GPU")]
+            send(actors[: self.most_actors])
+
+        requester._send_resource_request = send_within_limit
+        super().start()
+
     def shutdown(self, force: bool, exception: Exception | None = None) -> None:
         """Ray would not end a failed pool's actors, whose cores the error would then hold."""
         super().shutdown(force or exception is not None, exception)
@@ -154,15 +176,18 @@ class _Place:
     def __str__(self) -> str:
         means = f"{self.given_gpus:g} of a GPU" if self.given_gpus else "a CPU"
         if self.given_gpus and not self.uses_gpu:
-            means += " that its torch cannot use"
+            means += " that its torch cannot use, so it works on the CPUs"
         return f"node {self.node[:8]}, with {means}"
 
 
 class _Actor:
     def __init__(self, start: list[ray.ObjectRef[Any]], size: Size, most: int) -> None:
-        node, uses_gpu = ray.get_runtime_context().get_node_id(), bool(size.gpus) and has_gpu()
-        self.place, self.most_crashes = _Place(node, os.getpid(), size.gpus, uses_gpu), most
-        self.work = ray.get(start[0])(size if uses_gpu else replace(size, gpus=0))
+        node = ray.get_runtime_context().get_node_id()
+        self.place = _Place(node, os.getpid(), size.gpus, has_gpu())
+        self.most_crashes = most
+        if size.gpus and not self.place.uses_gpu:
+            size = replace(size, gpus=0, threads=cores_in_place_of(size.gpus))
+        self.work = ray.get(start[0])(size)
 
     def __call__(self, row: pa.Table) -> pa.Table:
         key, block = _unpack(row)

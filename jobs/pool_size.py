@@ -39,7 +39,7 @@ class Size:
         gpus = 0 if is_done_before_a_gpu_wakes and wish == Placement() else room.share(wish)
         device = "cuda" if gpus else "cpu"
         most = wish.actors or max(1, min(size // _BYTES_WORTH_AN_ACTOR[device], posts))
-        if room.gpus and not gpus:  # More actors would start GPU nodes for their CPUs.
+        if room.has_gpu_nodes and not gpus:  # More actors would start GPU nodes for their CPUs.
             most = min(most, room.cpus)
         fitting = max(1, int(room.memory // (model_bytes + _ACTOR_OVERHEAD_BYTES)))
         actors = wish.actors or min(room.room(gpus), fitting, most)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import optuna
+import ray
 from optuna import distributions
 from ray import tune
 from ray.tune.schedulers import ASHAScheduler
@@ -13,8 +14,9 @@ from ray.tune.search.optuna import OptunaSearch
 from corpus.errors import JobError
 from corpus.scratch import scratch
 from jobs.capacity import Capacity
-from jobs.tasks import guarded, has_gpu, unwrapped
-from jobs.terminal import progress
+from jobs.gpus import FELL_BACK, cores_in_place_of, has_gpu
+from jobs.tasks import guarded, unwrapped
+from jobs.terminal import console, progress
 from jobs.trials import Trial, Trials
 from models.context import Context
 from models.fitter import Fitter
@@ -93,19 +95,39 @@ def _trial(settings: dict[str, Value], study: Study, recipe: Recipe) -> None:
     own, folds = changed(recipe, settings), []
     kind = _ByEpoch if len(study.folds) == 1 else Context
     fitter = Fitter(own, study.seed, kind(use_gpu=has_gpu()))
+    if _has_failed_gpu():
+        import torch
+
+        torch.set_num_threads(cores_in_place_of(gpus=1))
     for number in range(len(study.folds)):
         folds.append(guarded(study.run_fold, own, number, fitter))
-        tune.report({"macro_f1": guarded(study.rough_score, own, folds), "folds": len(folds)})
+        _report(guarded(study.rough_score, own, folds), len(folds))
+
+
+def _report(macro_f1: float, folds: int) -> None:
+    tune.report({"macro_f1": macro_f1, "folds": folds, "has_failed_gpu": _has_failed_gpu()})
+
+
+def _has_failed_gpu() -> bool:
+    return bool(ray.get_gpu_ids()) and not has_gpu()
 
 
 class _ByEpoch(Context):
     def scored(self, best: float) -> None:
-        tune.report({"macro_f1": best, "folds": 0})
+        _report(best, folds=0)
 
 
 class _Keeper(tune.Callback):
     def __init__(self, trials: Trials, show: Callable[[int], None]) -> None:
         self.trials, self.show = trials, show
+        self.has_warned = False
+
+    def on_trial_result(
+        self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any
+    ) -> None:
+        if result["has_failed_gpu"] and not self.has_warned:
+            self.has_warned = True
+            console.print(FELL_BACK)
 
     def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         last = trial.last_result

@@ -9,6 +9,7 @@ import ray
 from ray.exceptions import RayTaskError
 
 from corpus.errors import JobError, UsageError, describe
+from jobs.capacity import Capacity
 
 _P = ParamSpec("_P")
 _Shared = TypeVar("_Shared")
@@ -24,18 +25,20 @@ def map_tasks(
     held, waiting = ray.put(shared), deque[Any]()
     with unwrapped():
         for item in items:
+            room = Capacity.now()
+            if room.has_gpu_nodes:  # The autoscaler would start one for a task that had no core.
+                _wait_for_a_core(list(waiting), room.cpus)
             waiting.append(_task.remote(function, held, item))
-            if len(waiting) >= _WAITING_PER_CORE * ray.cluster_resources().get("CPU", 1):
+            if len(waiting) >= _WAITING_PER_CORE * room.cpus:
                 yield ray.get(waiting.popleft())
         while waiting:
             yield ray.get(waiting.popleft())
 
 
-def has_gpu() -> bool:
-    """Whether this worker was given one, and its torch can use it."""
-    import torch
-
-    return bool(ray.get_gpu_ids()) and torch.cuda.is_available()
+def _wait_for_a_core(tasks: list[Any], cores: int) -> None:
+    """Return once fewer of the tasks are unfinished than there are cores."""
+    if len(tasks) >= cores:
+        ray.wait(tasks, num_returns=len(tasks) - cores + 1, fetch_local=False)
 
 
 def guarded(function: Callable[_P, _Result], *args: _P.args, **kwargs: _P.kwargs) -> _Result:

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -21,9 +21,10 @@ from corpus.locations import absolute, filesystem, is_remote
 from corpus.scratch import scratch
 from jobs.capacity import Capacity
 from jobs.cluster import is_embedded
+from jobs.gpus import FELL_BACK, cores_in_place_of, has_gpu
 from jobs.ray_train import PATIENCE, cores_each, run
-from jobs.tasks import guarded, has_gpu
-from jobs.terminal import progress
+from jobs.tasks import guarded
+from jobs.terminal import console, progress
 from models.context import Context
 from models.loop import Fit
 
@@ -47,7 +48,7 @@ def train(fit: Fit, location: str, workers: int | None) -> list[float]:
         trainer = TorchTrainer(
             _work,
             train_loop_config={"fit": ray.put(fit), "steps": steps, "marker": marker},
-            torch_config=_Local(meeting=str(meeting / "store")) if is_embedded() else _remote(),
+            torch_config=_Local(meeting=str(meeting / "store")) if is_embedded() else _Remote(),
             scaling_config=scaling(workers, fit.schedule.batch_size),
             run_config=ray.train.RunConfig(
                 name=name,
@@ -78,14 +79,15 @@ def _marked(folder: str) -> Iterator[Path | None]:
         yield Path(file.name)
 
 
-def _remote() -> TorchConfig:
-    return TorchConfig(backend=None if torch.distributed.is_nccl_available() else "gloo")
-
-
 def _watch(steps: Queue, on_step: Callable[[int], None]) -> None:
+    """Show what the first worker sends, which is a step's number or a notice."""
     while True:  # Until the queue is shut down.
         with suppress(Empty):
-            on_step(steps.get(timeout=1))
+            news = steps.get(timeout=1)
+            if isinstance(news, str):
+                console.print(news)
+            else:
+                on_step(news)
 
 
 def scaling(workers: int | None, batch_size: int = 1) -> ray.train.ScalingConfig:
@@ -104,11 +106,16 @@ def _work(config: dict[str, Any]) -> None:
             f"A worker's node cannot see {marker.parent}, where its checkpoints go. Give "
             "--checkpoints an s3:// URL, or a folder that every node shares."
         )
-    if not has_gpu():  # Ray names the GPU that it gave, even one that this torch cannot use.
-        os.environ.pop("ACCELERATE_TORCH_DEVICE", None)
-    fit: Fit = ray.get(config["fit"])
     rank = ray.train.get_context().get_world_rank()
-    guarded(fit.run, _Context(rank, use_gpu=has_gpu(), steps=config["steps"]))
+    use_gpu = torch.distributed.get_backend() == "nccl"
+    if not use_gpu:  # Ray names the GPU that it gave, even one that this torch cannot use.
+        os.environ.pop("ACCELERATE_TORCH_DEVICE", None)
+    if ray.get_gpu_ids() and not use_gpu:
+        torch.set_num_threads(cores_in_place_of(gpus=1))
+        if rank == 0:
+            config["steps"].put(FELL_BACK)
+    fit: Fit = ray.get(config["fit"])
+    guarded(fit.run, _Context(rank, use_gpu=use_gpu, steps=config["steps"]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,6 +140,25 @@ class _Context(Context):
                 yield Path(folder)
 
 
+def _backend(worker_group: Any) -> str:
+    """Choose how the workers exchange gradients. They use GPUs only if every one of them can."""
+    return "nccl" if all(worker_group.execute(has_gpu)) else "gloo"
+
+
+@dataclass
+class _Remote(TorchConfig):
+    """Workers on a cluster. Ray would choose NCCL for any that were given GPUs."""
+
+    @property
+    def backend_cls(self) -> type["_RemoteBackend"]:
+        return _RemoteBackend
+
+
+class _RemoteBackend(ray_torch._TorchBackend):
+    def on_start(self, worker_group: Any, backend_config: Any) -> None:
+        super().on_start(worker_group, replace(backend_config, backend=_backend(worker_group)))
+
+
 @dataclass
 class _Local(TorchConfig):
     """Workers on one machine meet through a file: torch's own meeting point is open to all."""
@@ -147,12 +173,12 @@ class _Local(TorchConfig):
 class _LocalBackend(ray_torch._TorchBackend):
     def on_start(self, worker_group: Any, backend_config: Any) -> None:
         worker_group.execute(ray_torch._set_torch_distributed_env_vars)
-        worker_group.execute(_meet, backend_config.meeting)
+        worker_group.execute(_meet, _backend(worker_group), backend_config.meeting)
 
 
-def _meet(path: str) -> None:
+def _meet(backend: str, path: str) -> None:
     torch.distributed.init_process_group(
-        "nccl" if has_gpu() else "gloo",
+        backend,
         init_method=f"file://{path}",
         rank=int(os.environ["RANK"]),
         world_size=int(os.environ["WORLD_SIZE"]),

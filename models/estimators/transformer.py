@@ -139,6 +139,6 @@ class Transformer(Estimator):
 @lru_cache(maxsize=8)
 def _encoder(packed: bytes) -> "Encoder":
     from featurize.backbone import Backbone
-    from featurize.encoder import fastest_device
+    from featurize.device import fastest_device
 
     return Backbone.unpacked(packed).encoder().to(fastest_device())

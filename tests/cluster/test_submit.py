@@ -90,7 +90,9 @@ def test_a_transformer_trains_on_a_gpu_node_with_its_checkpoints_in_object_stora
     posts, out = s3.put("labelled.jsonl", json_lines(forum(60))), f"{s3.url}/finetuned"
     recipe = "--recipe", "finetune", "--backbone", "tiny", "--set", "transformer.epochs=1"
     arguments = posts, "--out", out, *recipe, "--checkpoints", f"{s3.url}/fits", "--json"
-    trained = summary(nodes.submit("train", *arguments, cwd=tmp_path))
+    run = nodes.submit("train", *arguments, cwd=tmp_path)
+    trained = summary(run)
+    assert "cannot use its GPU" in run.stderr
     assert Saved.read(out).fingerprint == trained["model"]
     assert any("checkpoint_" in path for path in s3.listing("fits"))
 

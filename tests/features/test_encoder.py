@@ -152,8 +152,9 @@ def test_missing_parts_are_refused(tmp_path):
 
 
 def test_the_encoder_imports_on_a_host_with_little_else():
-    absent = ["ray", "deltalake", "duckdb", "peft", "pydantic", "emoji", "msgspec"]
+    absent = ["ray", "deltalake", "duckdb", "peft", "pydantic", "emoji", "msgspec", "joblib"]
     code = f"import sys; sys.modules.update(dict.fromkeys({absent})); import featurize.encoder"
+    code += ", featurize.device"
     assert subprocess.run([sys.executable, "-c", f"{code}, featurize.networks"]).returncode == 0
 
 

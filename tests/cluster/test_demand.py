@@ -1,0 +1,62 @@
+"""What a job asks of the autoscaler, which starts a node for whatever does not fit."""
+
+import time
+from functools import partial
+
+import pytest
+
+from jobs.attempts import heedless
+from tests.helpers import until
+
+
+def cores_asked_for():
+    import ray
+    from ray.autoscaler.v2.sdk import get_cluster_resource_state
+
+    state = get_cluster_resource_state(ray._private.worker.global_worker.gcs_client)
+    return sum(
+        each.count * each.request.resources_bundle.get("CPU", 0)
+        for constraint in state.cluster_resource_constraints
+        for each in constraint.resource_requests
+    )
+
+
+@pytest.mark.parametrize("may_grow", [False, True])
+def test_a_busy_pool_asks_for_more_cores_only_if_it_may_grow(ray, monkeypatch, may_grow):
+    from ray.data._internal.cluster_autoscaler import RateBasedClusterAutoscaler
+
+    from jobs import pool
+    from jobs.capacity import Capacity
+    from jobs.pool_size import Size
+
+    defaults = RateBasedClusterAutoscaler.__init__.__kwdefaults__
+    monkeypatch.setitem(defaults, "min_gap_between_autoscaling_requests_s", 0)
+    monkeypatch.setattr(pool, "is_embedded", lambda: False)
+    until(lambda: cores_asked_for() == 0)
+    cores = Capacity.now().cpus
+    size = Size(0, cores, 2 * cores if may_grow else cores, 1, 1)
+    work = heedless(lambda _: time.sleep(0.1))
+    results = pool.through_actors(lambda _: work, [partial(range, 30 * cores)], size)
+    most = max(cores_asked_for() for _ in results)
+    assert cores < most <= size.most if may_grow else most == cores
+
+
+def test_no_task_waits_for_a_core_where_that_would_start_a_gpu_node(ray, monkeypatch):
+    from jobs.capacity import MAX_GPUS
+    from jobs.tasks import map_tasks
+
+    def span(_, number):
+        time.sleep(0.05)
+        return number, time.time()
+
+    def numbers():
+        for number in range(12):
+            drawn.append(time.time())
+            yield number
+
+    drawn = []
+    monkeypatch.setattr("ray.cluster_resources", lambda: {"CPU": 1, "memory": 1, MAX_GPUS: 4})
+    order, ended = zip(*map_tasks(span, None, numbers()), strict=True)
+    assert order == tuple(range(12))
+    # One item is drawn ahead, and the next only when that one has been given the core.
+    assert all(end <= draw for end, draw in zip(ended, drawn[2:], strict=False))
