@@ -118,7 +118,7 @@ def _ray_folder() -> Iterator[Path]:
     TMPDIR is often too long for the socket paths in there, so Ray's own variable decides where.
     """
     with scratch("RAY_TMPDIR") as folder:
-        session = f"session_YYYY-MM-DD_hh-mm-ss_micros_{os.getpid()}"
+        session = "session_2026-01-01_00-00-00_000000_4194304"  # With the longest process id.
         socket = folder / "ray" / session / "sockets" / "plasma_store"
         excess = len(bytes(socket)) - _LONGEST_SOCKET_PATH
         if is_embedded() and excess > 0:
