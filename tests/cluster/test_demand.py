@@ -1,5 +1,6 @@
 """What a job asks of the autoscaler, which starts a node for whatever does not fit."""
 
+import json
 import time
 from functools import partial
 
@@ -10,15 +11,12 @@ from tests.helpers import until
 
 
 def cores_asked_for():
-    import ray
-    from ray.autoscaler.v2.sdk import get_cluster_resource_state
+    """Read the request where a private Ray leaves it for its autoscaler."""
+    from ray._private.ray_constants import AUTOSCALER_RESOURCE_REQUEST_CHANNEL
+    from ray.experimental.internal_kv import _internal_kv_get
 
-    state = get_cluster_resource_state(ray._private.worker.global_worker.gcs_client)
-    return sum(
-        each.count * each.request.resources_bundle.get("CPU", 0)
-        for constraint in state.cluster_resource_constraints
-        for each in constraint.resource_requests
-    )
+    bundles = json.loads(_internal_kv_get(AUTOSCALER_RESOURCE_REQUEST_CHANNEL) or "[]")
+    return sum(bundle.get("CPU", 0) for bundle in bundles)
 
 
 @pytest.mark.parametrize("may_grow", [False, True])
