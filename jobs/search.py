@@ -125,7 +125,7 @@ class _Keeper(tune.Callback):
     def on_trial_result(
         self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any
     ) -> None:
-        if result["has_failed_gpu"] and not self.has_warned:
+        if result.get("has_failed_gpu") and not self.has_warned:
             self.has_warned = True
             console.print(FELL_BACK)
 
