@@ -10,11 +10,12 @@ from pathlib import Path
 from corpus.errors import UsageError
 from corpus.reading.labels import read_labels
 from corpus.reading.options import ReadOptions
+from corpus.store.damage import naming_damage
 from corpus.store.database import database
 from corpus.store.predictions import chosen
 from corpus.store.runs import history
 from corpus.store.store import Store
-from jobs.model_choice import folder_of, load_model
+from jobs.model_choice import load_chosen
 from jobs.pages import check_page, render
 from jobs.report import facts, notices, queue, trends
 from jobs.report.authors import to_look_at
@@ -58,8 +59,8 @@ def report(
     # On the first night, the folder that will hold the downloaded labels is still empty.
     labels = [each for each in labels if not Path(each).is_dir() or any(Path(each).glob("[!.]*"))]
     marks, since = read_labels(labels, ReadOptions()), since or now - WINDOW
-    model = load_model(folder_of(store, choice)).model
-    with database() as db:
+    model = load_chosen(store, choice).model
+    with naming_damage(location), database() as db:
         about_marks = facts.gather(db, store, choice, marks, since)
         left_out = queue.narrow(db, communities, choice.levels)
         lanes = queue.lanes(db, choice.levels, limit, now.date())

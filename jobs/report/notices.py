@@ -8,7 +8,7 @@ import numpy as np
 from scipy.stats import chi2_contingency
 
 from corpus.store.database import Database, count_of
-from corpus.store.runs import Run
+from corpus.store.runs import Run, last_with_news
 from jobs.report.queue import Lane
 
 _RUN_IS_LATE, _POSTS_ARE_OLD = timedelta(hours=36), timedelta(days=3)
@@ -34,9 +34,10 @@ def stale(db: Database, runs: list[Run], now: datetime, location: str) -> list[s
         .to_pylist()
     )
     said = []
-    read = [run.finished_at for run in runs if run.read]
-    if read and now - read[-1] > _RUN_IS_LATE:
-        said.append(f"The data is stale: no posts have been read since {read[-1]:%-d %B %Y}.")
+    # Runs do not count: one that finds only old exports would pass for a good night.
+    [[arrived]] = db.sql("SELECT max(scored_at) FROM current").to_arrow_table().to_pydict().values()
+    if arrived and now - arrived > _RUN_IS_LATE:
+        said.append(f"The data is stale: no new posts have arrived since {arrived:%-d %B %Y}.")
     elif last["newest"] and now - last["newest"] > _POSTS_ARE_OLD:
         said.append(f"The data may be stale: the newest post is from {last['newest']:%-d %B %Y}.")
     if last["waiting"]:
@@ -44,9 +45,10 @@ def stale(db: Database, runs: list[Run], now: datetime, location: str) -> list[s
             f"{last['waiting']:,} posts have no label yet, and count as unsure. "
             f"To label them: {shlex.join(['harken', 'score', '--store', location])}"
         )
-    if runs and runs[-1].rejected:
+    news = last_with_news(runs)
+    if news and news.rejected:
         said.append(
-            f"The last run could not read {runs[-1].rejected:,} rows, so they are in no lane. "
+            f"The last run could not read {news.rejected:,} rows, so they are in no lane. "
             f"To list them: {shlex.join(['harken', 'status', '--store', location, '--rejects'])}"
         )
     return said

@@ -193,9 +193,16 @@ def test_every_command_in_a_notice_works_as_typed(store, tmp_path):
     assert report(store, out).notices == []
 
 
-def test_a_store_that_nothing_has_read_into_is_stale(store, monkeypatch):
-    monkeypatch.setattr("jobs.report.notices._RUN_IS_LATE", timedelta(0))
-    assert "The data is stale" in shown(store)[1]
+def test_a_run_that_finds_only_old_exports_leaves_the_data_stale(store, monkeypatch):
+    class InTwoDays(datetime):
+        @classmethod
+        def now(cls, zone):
+            return datetime.now(zone) + timedelta(days=2)
+
+    for module in ("jobs.score", "jobs.report"):
+        monkeypatch.setattr(f"{module}.datetime", InTwoDays)
+    assert score([str(ROOT / "examples/forum.csv")], store).unchanged > 0
+    assert "The data is stale: no new posts" in shown(store)[1]
 
 
 def test_a_forgotten_author_is_in_no_report_and_keeps_no_prediction(store):
