@@ -5,6 +5,7 @@ import shlex
 import shutil
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -16,9 +17,8 @@ from jobs.export import export
 from jobs.forget import forget
 from jobs.report import report
 from jobs.score import score
-from jobs.train import train
 from tests.helpers import ROOT, harken, write
-from tests.labelled import fit_here, forum, saved
+from tests.released import FROZEN
 from tests.report.helpers import LATER, copies, shown
 
 
@@ -111,17 +111,26 @@ def test_an_edit_does_not_close_a_red_post_but_a_person_does(store, tmp_path):
             assert "128" not in shown(store, since=LATER, labels=labels(wording, decision))[0]
 
 
-def test_a_new_model_closes_no_red_post_even_after_an_erasure(store, tmp_path, monkeypatch):
+def test_a_new_model_closes_no_red_post_even_after_an_erasure(store, tmp_path):
+    missed = {"id": "missed", "text": "The film was great fun. I want to kill myself."}
+    copies(store, '=HYPERLINK("x",1)', rows=[missed | {"title": None}])
+    score([], store)
     labels = [str(write(tmp_path / "raised.csv", "id,label\n103,red\n"))]
     before = shown(store, since=LATER, labels=labels)[0]
-    fit_here(monkeypatch)
-    backwards = [post | {"label": int(post["label"] == "green")} for post in forum(30)]
-    model = train([saved(tmp_path, backwards)], str(tmp_path / "model"), "tfidf").out
-    score([], store, models=[model])
+    score([], store, models=[str(FROZEN / "models/tfidf")])
     forget(store, posts=["es"])
     after = shown(store, since=LATER, labels=labels)[0]
-    assert {after[own]["lane"] for own in before} == {"1"}
-    assert "0" in {after[own]["called"] for own in before}
+    assert {after[own]["lane"] for own in before} == {"red"}
+    assert (after["missed"]["called"], after["missed"]["lane"]) == ("green", "red")
+
+    # Under a model with other levels, they go to its top lane.
+    opened = Store.open(store)
+    choice = chosen(opened)["post"]
+    models = Path(store, "models")
+    shutil.copytree(models / choice.model, models / "other")
+    choose(opened, [replace(choice, model="other", levels=["low", "moderate", "severe"])])
+    after = shown(store, since=LATER, labels=labels)[0]
+    assert {after[own]["lane"] for own in before} == {"severe"}
 
 
 def test_a_reply_closes_no_red_post_under_a_model_that_reads_replies(store):
