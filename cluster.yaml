@@ -51,6 +51,7 @@ available_node_types:
 file_mounts:
   ~/harken/pyproject.toml: pyproject.toml
   ~/harken/constraints.txt: constraints.txt
+  ~/harken/harken: harken
   ~/harken/corpus: corpus
   ~/harken/featurize: featurize
   ~/harken/jobs: jobs

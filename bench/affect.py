@@ -6,9 +6,9 @@ import numpy as np
 import typer
 
 from bench.common import table
-from jobs.affect_choice import AffectChoice
-from models.affect_data import read_split, rows_of
-from models.affect_metrics import TITLES, best_thresholds, figures
+from harken.jobs.scoring.affect_choice import AffectChoice
+from harken.models.affect.data import read_split, rows_of
+from harken.models.affect.metrics import TITLES, best_thresholds, figures
 
 TARGETS = {"emotion": 0.52, "sentiment": 0.70, "tweet": 0.78}
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from bench.common import best_times
-from featurize.fused import Dense
+from harken.featurize.encoder.fused import Dense
 
 
 def operations(config: object, layers: int, lengths: Sequence[int]) -> float:

@@ -13,12 +13,12 @@ import typer
 
 from bench.baseline import baseline
 from bench.common import table
-from jobs.cluster import connected
-from jobs.evaluate import evaluate
-from jobs.label_options import FitOptions, LabelOptions
-from jobs.train import train
-from models.timeline_metrics import METRICS
-from models.wording import with_interval
+from harken.jobs.evaluate import evaluate
+from harken.jobs.runtime.connection import connected
+from harken.jobs.train import train
+from harken.jobs.training.options import FitOptions, LabelOptions
+from harken.models.metrics.text import with_interval
+from harken.models.metrics.timelines import METRICS
 
 AUTHORS = ["author-auto", "tfidf", "author-counts", "author-syntax", "author-chars"]
 AUTHORS += ["author-vote", "author-bandwidth", "author-bigru"]

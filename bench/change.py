@@ -15,10 +15,10 @@ from sklearn.metrics import roc_auc_score
 
 from bench.common import table
 from bench.starter.data import reddit
-from corpus.schema import full_text
-from featurize.change import FEWEST_EARLIER, RISEN, change, mood_drop
-from featurize.examples import Examples
-from jobs.affect_choice import AffectChoice
+from harken.corpus.schema import full_text
+from harken.featurize.change import FEWEST_EARLIER, RISEN, change, mood_drop
+from harken.featurize.examples import Examples
+from harken.jobs.scoring.affect_choice import AffectChoice
 
 _TIMELINES, _POSTS, _OF_A_KIND = 1000, 24, 40
 

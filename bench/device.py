@@ -20,15 +20,15 @@ from safetensors.torch import load_file
 from bench import posts
 from bench.arithmetic import matrix_rate, operations
 from bench.common import best_times, table
-from corpus.schema import texts_of
-from featurize.checkpoints import Checkpoint
-from featurize.cleaning import Cleaning
-from featurize.encoder import Encoder, fastest_dtype
-from featurize.networks import Embedder, one_pass
-from featurize.tokenizer import Tokenizer
-from featurize.windows import Splitter
+from harken.corpus.schema import texts_of
+from harken.featurize.encoder.batching import Encoder, fastest_dtype
+from harken.featurize.encoder.hub import Checkpoint
+from harken.featurize.encoder.pretrained import Embedder, one_pass
+from harken.featurize.encoder.tokenizer import Tokenizer
+from harken.featurize.encoder.windows import Splitter
+from harken.featurize.text.cleaning import Cleaning
 
-ADAPTER = Path(__file__).parent.parent / "featurize/shipped/adapter.safetensors"
+ADAPTER = Path(__file__).parent.parent / "featurize/encoder/shipped/adapter.safetensors"
 _CHECKED = 64
 _splitters: list[Splitter] = []
 

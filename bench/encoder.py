@@ -13,14 +13,14 @@ from bench import posts
 from bench.arithmetic import matrix_rate, operations
 from bench.common import best_times, timed
 from bench.peers import PIPELINE, Peer, peers
-from corpus.schema import texts_of
-from featurize.checkpoints import locate
-from featurize.cleaning import Cleaning
-from featurize.encoder import Encoder, fastest_dtype
-from featurize.networks import Embedder
-from featurize.tokenizer import Tokenizer
-from featurize.windows import Splitter
-from jobs.affect_choice import AffectChoice
+from harken.corpus.schema import texts_of
+from harken.featurize.encoder.batching import Encoder, fastest_dtype
+from harken.featurize.encoder.hub import locate
+from harken.featurize.encoder.pretrained import Embedder
+from harken.featurize.encoder.tokenizer import Tokenizer
+from harken.featurize.encoder.windows import Splitter
+from harken.featurize.text.cleaning import Cleaning
+from harken.jobs.scoring.affect_choice import AffectChoice
 
 # Each with its number of tweets and of Reddit posts.
 MODELS = {"sentence-transformers/all-MiniLM-L6-v2": (800, 60), "FacebookAI/roberta-base": (200, 15)}

@@ -21,10 +21,10 @@ import pyarrow.parquet as pq
 import typer
 
 from bench.common import HARKEN, table
-from corpus.store.store import Store
-from jobs.export import export
-from tests.cluster.s3 import S3
+from harken.corpus.store.store import Store
+from harken.jobs.export import export
 from tests.helpers import family, is_running, json_lines, read, until, write
+from tests.jobs.cluster.s3 import S3
 
 
 class Trial:

@@ -14,13 +14,13 @@ from unittest import mock
 import typer
 
 from bench.common import table
-from featurize.part import Matrix
-from jobs.cluster import connected
-from jobs.evaluate import evaluate
-from jobs.label_options import FitOptions, LabelOptions
-from jobs.train import train
-from models.estimators.transformer import Transformer
-from models.wording import with_interval
+from harken.featurize.part import Matrix
+from harken.jobs.evaluate import evaluate
+from harken.jobs.runtime.connection import connected
+from harken.jobs.train import train
+from harken.jobs.training.options import FitOptions, LabelOptions
+from harken.models.estimators.transformer import Transformer
+from harken.models.metrics.text import with_interval
 
 RECIPES = ["finetune", "contrastive", "depression-ensemble", "finetune-auto"]
 # Those of `finetune-auto`. The paper's rates are for encoders four times the size.
@@ -55,7 +55,7 @@ def predicting_once() -> Iterator[None]:
 
     with (
         mock.patch.object(Transformer, "predict_log_proba", recall),
-        mock.patch("jobs.ray_fitter.WORTH_A_POOL", math.inf),
+        mock.patch("harken.jobs.training.ray_fitter.WORTH_A_POOL", math.inf),
     ):
         yield
 

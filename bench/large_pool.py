@@ -16,9 +16,9 @@ import typer
 
 from bench.common import HARKEN, peak_memory, table
 from bench.stand_in import stand_in
-from jobs.affect_choice import AffectChoice
-from jobs.round_journal import JOURNAL
-from models.folder import AUDIT
+from harken.jobs.scoring.affect_choice import AffectChoice
+from harken.models.saving.folder import AUDIT
+from harken.models.self_training.journal import JOURNAL
 
 _LABELS, _TIMED = 300, 5000
 # The pool's size, and the pseudo-labels of its one round.

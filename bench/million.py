@@ -13,8 +13,8 @@ import typer
 from playwright.sync_api import sync_playwright
 
 from bench.common import HARKEN, peak_memory, table
-from corpus.store.store import Store
-from jobs.affect_choice import AffectChoice
+from harken.corpus.store.store import Store
+from harken.jobs.scoring.affect_choice import AffectChoice
 
 _COPIES_IN_A_FILE = 8
 

@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from transformers import AutoTokenizer, pipeline
 
-from featurize.checkpoints import Checkpoint
-from featurize.encoder import fastest_dtype, pad
-from featurize.networks import Embedder
+from harken.featurize.encoder.batching import fastest_dtype, pad
+from harken.featurize.encoder.hub import Checkpoint
+from harken.featurize.encoder.pretrained import Embedder
 
 # Both runtimes would report their use to their makers.
 sys.modules["openvino_telemetry"] = None

@@ -7,9 +7,9 @@ from pathlib import Path
 import pandas as pd
 from playwright.sync_api import sync_playwright
 
-from corpus.reading.options import ReadOptions
-from jobs.report import report
-from jobs.score import score
+from harken.corpus.reading.options import ReadOptions
+from harken.jobs.report import report
+from harken.jobs.score import score
 
 ROOT = Path(__file__).parent.parent
 SITE = "https://forum.example/p/{id}"

@@ -12,11 +12,11 @@ from sklearn.model_selection import PredefinedSplit, StratifiedKFold, cross_val_
 from sklearn.preprocessing import normalize
 
 from bench.common import table
-from featurize.affect import AffectModel
-from featurize.checkpoints import locate
-from featurize.encoder import Encoder
-from featurize.networks import Embedder
-from jobs.affect_choice import AffectChoice
+from harken.featurize.encoder.affect import AffectModel
+from harken.featurize.encoder.batching import Encoder
+from harken.featurize.encoder.hub import locate
+from harken.featurize.encoder.pretrained import Embedder
+from harken.jobs.scoring.affect_choice import AffectChoice
 
 
 def rows(data: Path, model: AffectModel, most: int) -> Iterator[list[str]]:

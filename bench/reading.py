@@ -12,8 +12,8 @@ import typer
 import zstandard
 
 from bench.common import HARKEN, best_times, peak_memory, table
-from corpus.reading.inputs import expand
-from corpus.reading.reader import Reader
+from harken.corpus.reading.inputs import expand
+from harken.corpus.reading.reader import Reader
 
 
 def lines(path: Path) -> Iterator[bytes]:

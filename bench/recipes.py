@@ -11,13 +11,13 @@ import typer
 
 from bench.baseline import baseline
 from bench.common import table
-from corpus.reading.inputs import expand
-from corpus.reading.reader import Reader
-from jobs.cluster import connected
-from jobs.evaluate import evaluate
-from jobs.label_options import FitOptions, LabelOptions
-from jobs.train import train
-from models.wording import with_interval
+from harken.corpus.reading.inputs import expand
+from harken.corpus.reading.reader import Reader
+from harken.jobs.evaluate import evaluate
+from harken.jobs.runtime.connection import connected
+from harken.jobs.train import train
+from harken.jobs.training.options import FitOptions, LabelOptions
+from harken.models.metrics.text import with_interval
 
 RECIPES = ["auto", "tfidf", "triage-nb", "ideation-svm", "depression-boost"]
 

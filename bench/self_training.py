@@ -12,19 +12,19 @@ import numpy as np
 import typer
 
 from bench.common import table
-from featurize.examples import Rows
-from featurize.extracts import Extracts
-from jobs.cluster import connected
-from jobs.label_options import FitOptions, LabelOptions, PoolOptions
-from jobs.study import Setup
-from jobs.unlabelled import Unlabelled
-from models.fitter import Fitter
-from models.folds import Folds
-from models.metrics import macro_f1
-from models.recipe import Recipe
-from models.self_training import self_train
-from models.unlabelled import Pool, PoolBlock
-from models.validation import Study, Validation
+from harken.featurize.blocks.extracts import Extracts
+from harken.featurize.examples import Rows
+from harken.jobs.runtime.connection import connected
+from harken.jobs.training.options import FitOptions, LabelOptions, PoolOptions
+from harken.jobs.training.setup import Setup
+from harken.jobs.training.unlabelled import Unlabelled
+from harken.models.executor import Fitter
+from harken.models.metrics.classification import macro_f1
+from harken.models.recipes.schema import Recipe
+from harken.models.self_training.candidates import Pool, PoolBlock
+from harken.models.self_training.rounds import self_train
+from harken.models.validation.folds import Folds
+from harken.models.validation.study import Study, Validation
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def rows(
         for own in recipes:
             with ExitStack() as stack:
                 case, recipe = case_of(name, data, cache, own, stack)
-                from jobs.tasks import map_tasks
+                from harken.jobs.runtime.tasks import map_tasks
 
                 jobs = [(recipe, count, seed) for count in labels for seed in range(seeds)]
                 results = np.array(list(map_tasks(run, case, jobs))).reshape(len(labels), seeds, 3)

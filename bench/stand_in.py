@@ -5,8 +5,8 @@ from pathlib import Path
 
 from transformers import BertModel
 
-from featurize.checkpoints import locate
-from models.affect import Learner
+from harken.featurize.encoder.hub import locate
+from harken.models.affect.learner import Learner
 
 
 def stand_in(folder: Path, **config: int) -> Path:

@@ -4,11 +4,11 @@ import time
 
 import numpy as np
 
-from featurize.checkpoints import locate
-from featurize.cleaning import Cleaning
-from featurize.scores import GROUPS
-from featurize.tokenizer import Tokenizer
-from jobs.cluster import connected
+from harken.featurize.encoder.hub import locate
+from harken.featurize.encoder.tokenizer import Tokenizer
+from harken.featurize.scores import GROUPS
+from harken.featurize.text.cleaning import Cleaning
+from harken.jobs.runtime.connection import connected
 
 _MODEL = "FacebookAI/roberta-base"
 

@@ -16,9 +16,9 @@ import torch
 from bench import posts
 from bench.common import best_times, run_harken, timed
 from bench.three_pipelines import seconds_of_work, share_read
-from corpus.schema import texts_of
-from featurize.affect import AffectModel
-from jobs.affect_choice import AffectChoice
+from harken.corpus.schema import texts_of
+from harken.featurize.encoder.affect import AffectModel
+from harken.jobs.scoring.affect_choice import AffectChoice
 
 CORES = len(os.sched_getaffinity(0))
 # For each core. Both would take too long on the whole file, and a few posts stand for it.

@@ -4,7 +4,7 @@ from typing import Literal
 
 import pyarrow as pa
 
-from corpus.store.database import Database, count_of, with_places
+from harken.corpus.io.database import Database, count_of, with_places
 
 
 def attach_decisions(

@@ -6,9 +6,9 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus.schema import KEY_SQL
-from corpus.store.database import Database
-from corpus.threads import IN_ORDER, REPLIES_READ
+from harken.corpus.io.database import Database
+from harken.corpus.replies import IN_ORDER, REPLIES_READ
+from harken.corpus.schema import KEY_SQL
 
 Level = Literal["post", "author", "timeline"]
 Input = Literal["encoder", "details", "replies"]

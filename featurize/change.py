@@ -5,10 +5,10 @@ Each figure is a difference of two means in standard errors, from the earlier po
 
 import numpy as np
 
-from featurize.blocks.encoded import log_odds
-from featurize.examples import Examples, Rows
-from featurize.part import Matrix
-from featurize.scores import NAMES
+from harken.featurize.blocks.encoded import log_odds
+from harken.featurize.examples import Examples, Rows
+from harken.featurize.part import Matrix
+from harken.featurize.scores import NAMES
 
 FEWEST_EARLIER, MOST_EARLIER, MOST_LATEST = 3, 30, 10
 MARKED, RISEN = 1.8, 3.0

@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from corpus.schema import FEATURES, full_text
-from corpus.units import Level
-from featurize.features import Features, mean_scores
-from featurize.part import Matrix
-from featurize.tokens import tokenize
+from harken.corpus.schema import FEATURES, full_text
+from harken.corpus.units import Level
+from harken.featurize.encodings import Features, mean_scores
+from harken.featurize.part import Matrix
+from harken.featurize.text.words import tokenize
 
 Rows = NDArray[np.intp]
 Text = Literal["post", "replies", "first reply", "post and replies"]

@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from corpus.errors import UsageError
-from corpus.locations import read_file
-from corpus.store.appender import COMMIT_SECONDS
-from corpus.store.damage import Damage, find_damage, how_to_repair
-from corpus.store.predictions import Choice, chosen
-from corpus.store.repair import repair_tables
-from corpus.store.store import Store, adapter_path
-from featurize.description import read_description
-from jobs.affect_choice import recorded_description
-from jobs.model_choice import damaged_copies, folder_of
-from jobs.predict import predict
-from models.saved import STARTER, Saved
+from harken.corpus.errors import UsageError
+from harken.corpus.io.locations import read_file
+from harken.corpus.store.appender import COMMIT_SECONDS
+from harken.corpus.store.damage import Damage, find_damage, how_to_repair
+from harken.corpus.store.predictions import Choice, chosen
+from harken.corpus.store.repair import repair_tables
+from harken.corpus.store.store import Store, adapter_path
+from harken.featurize.encoder.description import read_description
+from harken.jobs.scoring.affect_choice import recorded_description
+from harken.jobs.scoring.predict import predict
+from harken.jobs.scoring.store_models import damaged_copies, folder_of
+from harken.models.saving.saved import STARTER, Saved
 
 _WHAT_MAY_BE_LOST = {
     "posts": "Posts may be lost. The next harken score reads all of its input again, so give it "

@@ -8,17 +8,17 @@ from itertools import combinations
 import numpy as np
 from scipy.stats import wilcoxon
 
-from corpus.errors import UsageError
-from corpus.reading.options import ReadOptions
-from jobs.figures_page import write_page
-from jobs.label_options import FitOptions, LabelOptions, PoolOptions
-from jobs.labelled_set import Account
-from jobs.pages import check_page
-from jobs.study import Setup
-from jobs.unlabelled import SAMPLE, Unlabelled
-from models.metrics import Figures
-from models.recipe import Recipe
-from models.wording import columns, figure_lines, over_folds, with_interval
+from harken.corpus.errors import UsageError
+from harken.corpus.reading.options import ReadOptions
+from harken.jobs.output.metrics_page import write_page
+from harken.jobs.output.pages import check_page
+from harken.jobs.training.labelled import Account
+from harken.jobs.training.options import FitOptions, LabelOptions, PoolOptions
+from harken.jobs.training.setup import Setup
+from harken.jobs.training.unlabelled import SAMPLE, Unlabelled
+from harken.models.metrics.classification import Figures
+from harken.models.metrics.text import columns, figure_lines, over_folds, with_interval
+from harken.models.recipes.schema import Recipe
 
 _FOLDS = 10
 
@@ -86,7 +86,7 @@ def compare(
     with ExitStack() as ray:
         sample = Unlabelled.read(setup, ray, SAMPLE)
         setup = replace(setup, recipes=list(recipes.values())).extracted(ray, workers)
-        from jobs.fitting import validate
+        from harken.jobs.training.fitting import validate
 
         validations = dict(
             zip(recipes, validate(setup.study, setup.recipes, setup.means), strict=True)

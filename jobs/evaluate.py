@@ -4,22 +4,22 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from corpus.reading.options import ReadOptions
-from featurize.examples import Examples
-from featurize.extracts import Extracts
-from jobs.affect_choice import AffectChoice
-from jobs.cluster import connected
-from jobs.figures_page import write_page
-from jobs.label_options import LabelOptions
-from jobs.labelled_set import Account, LabelledSet, Sources
-from jobs.model_choice import load_model, moments_overlap, refuse_misfit
-from jobs.pages import check_page
-from jobs.predict import is_worth_ray
-from models.groups import Seen
-from models.levels import UNSURE, refuse_others
-from models.metrics import Figures
-from models.model import Model, Prediction, with_moments
-from models.wording import figure_lines
+from harken.corpus.reading.options import ReadOptions
+from harken.featurize.blocks.extracts import Extracts
+from harken.featurize.examples import Examples
+from harken.jobs.output.metrics_page import write_page
+from harken.jobs.output.pages import check_page
+from harken.jobs.runtime.connection import connected
+from harken.jobs.scoring.affect_choice import AffectChoice
+from harken.jobs.scoring.predict import is_worth_ray
+from harken.jobs.scoring.store_models import load_model, moments_overlap, refuse_misfit
+from harken.jobs.training.labelled import Account, LabelledSet, Sources
+from harken.jobs.training.options import LabelOptions
+from harken.models.levels import UNSURE, refuse_others
+from harken.models.metrics.classification import Figures
+from harken.models.metrics.text import figure_lines
+from harken.models.model import Model, Prediction, with_moments
+from harken.models.validation.groups import Seen
 
 
 @dataclass(frozen=True)
@@ -95,8 +95,8 @@ def _predicted(model: Model, examples: Examples, ray: ExitStack) -> Prediction:
     if not is_worth_ray(model, examples.sizes.sum()):
         return model.predict(Extracts(examples))
     ray.enter_context(connected())
-    from jobs.fitting import extract
-    from jobs.ray_fitter import predicted
+    from harken.jobs.training.fitting import extract
+    from harken.jobs.training.ray_fitter import predicted
 
     return predicted(model, extract(examples, model.recipe.views))
 

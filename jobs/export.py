@@ -8,20 +8,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus.errors import UsageError
-from corpus.schema import KEY, KEY_SQL, POST, TIME
-from corpus.scratch import scratch
-from corpus.store.damage import naming_damage
-from corpus.store.database import Database, database
-from corpus.store.predictions import Choice, attach_predictions, chosen
-from corpus.store.spool import Spool
-from corpus.store.store import Store
-from corpus.units import Level
-from featurize.change import MOST_LATEST
-from featurize.features import mean_scores
-from featurize.scores import NAMES
-from jobs.histories import Histories, histories
-from jobs.table_files import check_table_file, write_batches
+from harken.corpus.errors import UsageError
+from harken.corpus.io.database import Database, database
+from harken.corpus.io.scratch import scratch
+from harken.corpus.io.spool import Spool
+from harken.corpus.io.table_files import check_table_file, write_batches
+from harken.corpus.schema import KEY, KEY_SQL, POST, TIME
+from harken.corpus.store.damage import naming_damage
+from harken.corpus.store.predictions import Choice, attach_predictions, chosen
+from harken.corpus.store.store import Store
+from harken.corpus.units import Level
+from harken.featurize.change import MOST_LATEST
+from harken.featurize.encodings import mean_scores
+from harken.featurize.scores import NAMES
+from harken.jobs.scoring.histories import Histories, histories
 
 _IDENTITY = [*KEY, "author", "community", "created_at"]
 _NOT_NUMBERS = {field.name: field.type for field in POST} | {

@@ -7,13 +7,13 @@ from datetime import UTC, datetime
 
 import pyarrow as pa
 
-from corpus.errors import UsageError
-from corpus.store import tombstones
-from corpus.store.damage import naming_damage
-from corpus.store.database import Database, count_of, database
-from corpus.store.erasure import as_words, erase
-from corpus.store.store import Store
-from corpus.store.tables import CACHED, FEATURE_CACHE
+from harken.corpus.errors import UsageError
+from harken.corpus.io.database import Database, count_of, database
+from harken.corpus.store import tombstones
+from harken.corpus.store.damage import naming_damage
+from harken.corpus.store.erasure import as_words, erase
+from harken.corpus.store.format import CACHED, FEATURE_CACHE
+from harken.corpus.store.store import Store
 
 _OUT_OF_REACH = [
     "reports and exports written earlier, and the marks that a browser keeps for a report",

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from models.recipe_file import read_recipe, shipped, source
-from models.wording import columns
+from harken.models.metrics.text import columns
+from harken.models.recipes.files import read_recipe, shipped, source
 
 
 @dataclass(frozen=True)

@@ -9,23 +9,23 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 
-from corpus.errors import UsageError
-from corpus.reading.batch import Reject, Tally
-from corpus.reading.inputs import expand
-from corpus.reading.options import ReadOptions
-from corpus.scratch import scratch
-from corpus.store import runs
-from corpus.store.appender import COMMIT_SECONDS
-from corpus.store.damage import naming_damage
-from corpus.store.known_files import REPORTED, KnownFiles
-from corpus.store.predictions import Choice, chosen
-from corpus.store.spool import Spool
-from corpus.store.store import Store
-from corpus.store.tables import REJECT
-from jobs import intake
-from jobs.model_choice import ModelChoice
-from jobs.predict import predict
-from jobs.terminal import account_lines
+from harken.corpus.batch import Reject, Tally
+from harken.corpus.errors import UsageError
+from harken.corpus.io.scratch import scratch
+from harken.corpus.io.spool import Spool
+from harken.corpus.reading.inputs import expand
+from harken.corpus.reading.options import ReadOptions
+from harken.corpus.store import runs
+from harken.corpus.store.appender import COMMIT_SECONDS
+from harken.corpus.store.damage import naming_damage
+from harken.corpus.store.format import REJECT
+from harken.corpus.store.predictions import Choice, chosen
+from harken.corpus.store.store import Store
+from harken.jobs.output.terminal import account_lines
+from harken.jobs.scoring import intake
+from harken.jobs.scoring.known_files import REPORTED, KnownFiles
+from harken.jobs.scoring.predict import predict
+from harken.jobs.scoring.store_models import ModelChoice
 
 
 @dataclass(frozen=True)

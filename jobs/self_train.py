@@ -7,23 +7,24 @@ from dataclasses import dataclass
 import pyarrow as pa
 from pyarrow import fs
 
-from corpus.errors import UsageError
-from corpus.locations import absolute, filesystem
-from corpus.reading.options import ReadOptions
-from corpus.unlabelled import posts_numbered
-from featurize.examples import Examples
-from jobs import audit, train
-from jobs.label_options import FitOptions, LabelOptions, PoolOptions
-from jobs.model_choice import fits, load_model
-from jobs.round_journal import JOURNAL, Journal
-from jobs.study import Setup
-from jobs.teacher import PICKS, teachers_picks, with_teacher
-from jobs.unlabelled import Unlabelled
-from models import self_training
-from models.folder import AUDIT, check_room
-from models.recipe import Recipe
-from models.saved import Saved
-from models.wording import columns
+from harken.corpus.errors import UsageError
+from harken.corpus.io.locations import absolute, filesystem
+from harken.corpus.reading.options import ReadOptions
+from harken.corpus.training_sets.eligible import posts_numbered
+from harken.featurize.examples import Examples
+from harken.jobs import train
+from harken.jobs.scoring.store_models import fits, load_model
+from harken.jobs.training import audit
+from harken.jobs.training.options import FitOptions, LabelOptions, PoolOptions
+from harken.jobs.training.setup import Setup
+from harken.jobs.training.teacher import PICKS, teachers_picks, with_teacher
+from harken.jobs.training.unlabelled import Unlabelled
+from harken.models.metrics.text import columns
+from harken.models.recipes.schema import Recipe
+from harken.models.saving.folder import AUDIT, check_room
+from harken.models.saving.saved import Saved
+from harken.models.self_training import rounds as self_training
+from harken.models.self_training.journal import JOURNAL, Journal
 
 _POOL = "unfinished-pool-"
 
@@ -91,8 +92,8 @@ def finish(
     notes: tuple[str, ...] = (),
     teacher: Saved | None = None,
 ) -> Summary:
-    from jobs.ray_fitter import RayFitter
-    from jobs.streamed_pool import StreamedPool
+    from harken.jobs.training.ray_fitter import RayFitter
+    from harken.jobs.training.streamed_pool import StreamedPool
 
     folder = f"{out.rstrip('/')}/{AUDIT}"
     affect = setup.affect.description.fingerprint if setup.affect else ""

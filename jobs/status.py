@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from corpus.reading.batch import Reject
-from corpus.store.damage import naming_damage
-from corpus.store.database import database
-from corpus.store.predictions import Choice, chosen
-from corpus.store.runs import Run, history, last_with_news, rejects_of, unusable_files
-from corpus.store.store import Store
-from corpus.store.tables import FORMAT
-from jobs.affect_choice import recorded_description
-from jobs.terminal import span
+from harken.corpus.batch import Reject
+from harken.corpus.io.database import database
+from harken.corpus.store.damage import naming_damage
+from harken.corpus.store.format import FORMAT
+from harken.corpus.store.predictions import Choice, chosen
+from harken.corpus.store.runs import Run, history, last_with_news, rejects_of, unusable_files
+from harken.corpus.store.store import Store
+from harken.jobs.output.terminal import span
+from harken.jobs.scoring.affect_choice import recorded_description
 
 
 @dataclass(frozen=True)

@@ -8,26 +8,26 @@ from importlib.metadata import version
 
 import numpy as np
 
-from corpus import VERSION
-from corpus.errors import UsageError
-from corpus.reading.options import ReadOptions
-from featurize.examples import Examples, Rows
-from jobs.affect_choice import recorded_description
-from jobs.label_options import FitOptions, LabelOptions, PoolOptions
-from jobs.labelled_set import Account
-from jobs.rival import beside_current
-from jobs.study import Setup
-from jobs.versions import XGBOOST
-from models.card import Record, Rival
-from models.folder import check_room, drop_unfinished, holds
-from models.groups import Seen
-from models.metrics import Figures
-from models.model import Model, mostly_english
-from models.pipeline import Pipeline
-from models.recipe import Recipe
-from models.saved import Saved
-from models.validation import Validation
-from models.wording import figure_lines, over_folds
+from harken.corpus import VERSION
+from harken.corpus.errors import UsageError
+from harken.corpus.reading.options import ReadOptions
+from harken.featurize.examples import Examples, Rows
+from harken.jobs.runtime.versions import XGBOOST
+from harken.jobs.scoring.affect_choice import recorded_description
+from harken.jobs.training.incumbent import beside_current
+from harken.jobs.training.labelled import Account
+from harken.jobs.training.options import FitOptions, LabelOptions, PoolOptions
+from harken.jobs.training.setup import Setup
+from harken.models.metrics.classification import Figures
+from harken.models.metrics.text import figure_lines, over_folds
+from harken.models.model import Model, mostly_english
+from harken.models.pipeline import Pipeline
+from harken.models.recipes.schema import Recipe
+from harken.models.saving.card import Record, Rival
+from harken.models.saving.folder import check_room, drop_unfinished, holds
+from harken.models.saving.saved import Saved
+from harken.models.validation.groups import Seen
+from harken.models.validation.study import Validation
 
 _LIBRARIES = f"lightgbm numpy scikit-learn spacy torch transformers {XGBOOST}"
 
@@ -116,9 +116,9 @@ def _store_for(saved: Saved, setup: Setup) -> str | None:
 
 def finish(setup: Setup, recipe: Recipe, out: str, *notes: str) -> Summary:
     """Validate, fit and save. Ray must have been reached."""
-    from jobs.final_fit import shares_boosting
-    from jobs.fitting import validate
-    from jobs.ray_fitter import RayFitter
+    from harken.jobs.runtime.quick_train import shares_boosting
+    from harken.jobs.training.fitting import validate
+    from harken.jobs.training.ray_fitter import RayFitter
 
     study, fitter = setup.study, RayFitter(recipe, setup.study.seed, setup.means)
     if setup.means.workers > 1 and not (shares_boosting(recipe) or recipe.transformers):

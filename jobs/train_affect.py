@@ -10,16 +10,16 @@ from pathlib import Path
 
 import torch
 
-from corpus.errors import UsageError
-from corpus.locations import replacing
-from featurize.affect import AffectModel
-from featurize.checkpoints import Checkpoint, locate
-from featurize.description import read_description
-from jobs.cluster import connected
-from models.affect import Learner, prepare
-from models.affect_data import Labelled, read_split
-from models.affect_metrics import TITLES, best_thresholds, figures
-from models.loop import Schedule
+from harken.corpus.errors import UsageError
+from harken.corpus.io.locations import replacing
+from harken.featurize.encoder.affect import AffectModel
+from harken.featurize.encoder.description import read_description
+from harken.featurize.encoder.hub import Checkpoint, locate
+from harken.jobs.runtime.connection import connected
+from harken.models.affect.data import Labelled, read_split
+from harken.models.affect.learner import Learner, prepare
+from harken.models.affect.metrics import TITLES, best_thresholds, figures
+from harken.models.networks.loop import Schedule
 
 _DESCRIPTION = "affect.toml"
 _ADAPTER = "adapter.safetensors"
@@ -71,7 +71,7 @@ def train_affect(
     name = f"checkpoints-{run.hexdigest()[:12]}"
     out.mkdir(parents=True, exist_ok=True)
     with connected():
-        from jobs import torch_training
+        from harken.jobs.runtime import torch_train as torch_training
 
         epochs = torch_training.train(fit, f"{checkpoints or out}/{name}", workers)
     write_adapter(out, checkpoint, learner.adapter())

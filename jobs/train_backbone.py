@@ -10,20 +10,20 @@ from dataclasses import dataclass
 import pyarrow.parquet as pq
 import torch
 
-from corpus.errors import UsageError
-from corpus.locations import local_folder
-from corpus.reading.inputs import expand
-from corpus.reading.options import ReadOptions
-from corpus.schema import POST, texts_of
-from corpus.unlabelled import write_eligible
-from featurize.backbone import Backbone, windows_of
-from featurize.checkpoints import locate
-from jobs.cluster import connected
-from jobs.labelled_set import Account
-from jobs.pool_input import PoolInput, pool_note
-from models.folder import UNFINISHED
-from models.loop import Fit, Schedule
-from models.masked import MaskedModel, OwnLoss, Passages
+from harken.corpus.errors import UsageError
+from harken.corpus.io.locations import local_folder
+from harken.corpus.reading.inputs import expand
+from harken.corpus.reading.options import ReadOptions
+from harken.corpus.schema import POST, texts_of
+from harken.corpus.training_sets.eligible import write_eligible
+from harken.featurize.encoder.backbone import Backbone, windows_of
+from harken.featurize.encoder.hub import locate
+from harken.jobs.runtime.connection import connected
+from harken.jobs.training.labelled import Account
+from harken.jobs.training.unlabelled_input import PoolInput, pool_note
+from harken.models.networks.loop import Fit, Schedule
+from harken.models.networks.masked import MaskedModel, OwnLoss, Passages
+from harken.models.saving.folder import UNFINISHED
 
 MOST_POSTS, _FEWEST_POSTS = 200_000, 20
 _WINDOW, _CHECKED_SHARE, _MOST_CHECKED = 256, 0.05, 1000
@@ -70,7 +70,7 @@ def train_backbone(
     # Only the same settings on the same posts find an interrupted run's checkpoints.
     run = hashlib.sha256(repr((schedule, checkpoint.revision, texts)).encode()).hexdigest()[:16]
     with connected():
-        from jobs import torch_training
+        from harken.jobs.runtime import torch_train as torch_training
 
         fit = Fit(network, OwnLoss(), *rows, schedule)
         scores = torch_training.train(fit, f"{checkpoints or folder / UNFINISHED}/{run}", workers)

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, fields
 
-from corpus.errors import UsageError
-from corpus.reading.options import ReadOptions
-from jobs import self_train, train
-from jobs.forecasting import forecasters
-from jobs.label_options import FitOptions, LabelOptions, PoolOptions
-from jobs.study import Setup
-from jobs.trials import Trials
-from jobs.unlabelled import SAMPLE, Unlabelled
-from models.folder import TRIALS, check_room
-from models.recipe import Recipe
-from models.recipe_file import changed, setting
-from models.search_space import Range, Space, Value, for_levels
+from harken.corpus.errors import UsageError
+from harken.corpus.reading.options import ReadOptions
+from harken.jobs import self_train, train
+from harken.jobs.training.forecasters import forecasters
+from harken.jobs.training.options import FitOptions, LabelOptions, PoolOptions
+from harken.jobs.training.setup import Setup
+from harken.jobs.training.trials import Trials
+from harken.jobs.training.unlabelled import SAMPLE, Unlabelled
+from harken.models.recipes.files import changed, setting
+from harken.models.recipes.schema import Recipe
+from harken.models.recipes.search_space import Range, Space, Value, for_levels
+from harken.models.saving.folder import TRIALS, check_room
 
 _SELF_TRAINING: Space = {
     "self_training.rounds": Range(low=1, high=5),
@@ -65,7 +65,7 @@ def tune(
     with ExitStack() as ray:
         sample, whole = Unlabelled.read(setup, ray, SAMPLE), Unlabelled.read(setup, ray)
         setup = setup.extracted(ray, workers, out)
-        from jobs.search import search
+        from harken.jobs.runtime.search import search
 
         trials = Trials.resumed(out, setup.fingerprint(base, sample and sample.fingerprint))
         if (resumed := len(trials.rows)) < total:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 if TYPE_CHECKING:
-    from models.loop import Fit
+    from harken.models.networks.loop import Fit
 
 
 @dataclass(frozen=True)

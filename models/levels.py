@@ -4,7 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
-from corpus.errors import UsageError
+from harken.corpus.errors import UsageError
 
 UNSURE = "unsure"
 """What a model says in place of a level that it cannot stand behind."""

@@ -8,16 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus.schema import full_text
-from corpus.units import Input
-from featurize.examples import MOMENTS, Examples, Rows
-from featurize.extracts import Extracts
-from featurize.language import has_foreign_sentence, is_foreign
-from featurize.part import Matrix
-from models.decision import Decision, risk
-from models.levels import UNSURE
-from models.pipeline import Pipeline
-from models.recipe import Recipe
+from harken.corpus.schema import full_text
+from harken.corpus.units import Input
+from harken.featurize.blocks.extracts import Extracts
+from harken.featurize.examples import MOMENTS, Examples, Rows
+from harken.featurize.part import Matrix
+from harken.featurize.text.language import has_foreign_sentence, is_foreign
+from harken.models.calibration import Decision, risk
+from harken.models.levels import UNSURE
+from harken.models.pipeline import Pipeline
+from harken.models.recipes.schema import Recipe
 
 _ENGLISH_SHARE, _ENGLISH_SAMPLE = 0.8, 500
 _POSTS_FOR_LANGUAGE = 20

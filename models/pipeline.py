@@ -7,14 +7,14 @@ from typing import Self
 
 import numpy as np
 
-from featurize.examples import Rows
-from featurize.extracts import Extracts, View, side_by_side
-from featurize.part import Matrix, Part
-from models.context import Context
-from models.estimators.base import Sample
-from models.holdout import PSEUDO_LABELLED
-from models.recipe import Recipe
-from models.voting import vote
+from harken.featurize.blocks.extracts import Extracts, View, side_by_side
+from harken.featurize.examples import Rows
+from harken.featurize.part import Matrix, Part
+from harken.models.context import Context
+from harken.models.estimators.base import Sample
+from harken.models.estimators.early_stopping import PSEUDO_LABELLED
+from harken.models.recipes.schema import Recipe
+from harken.models.voting import vote
 
 
 @dataclass(frozen=True)

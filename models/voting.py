@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, logsumexp
 
-from featurize.examples import Rows
-from featurize.part import Matrix
+from harken.featurize.examples import Rows
+from harken.featurize.part import Matrix
 
 
 def vote(

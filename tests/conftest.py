@@ -17,7 +17,7 @@ os.environ.update(TRANSFORMERS_VERBOSITY="error", HF_HUB_DISABLE_PROGRESS_BARS="
 @pytest.fixture(scope="session")
 def ray():
     """One real Ray for all tests that run a job in this process."""
-    from jobs.cluster import connected
+    from harken.jobs.runtime.connection import connected
 
     with connected():
         yield
@@ -41,8 +41,8 @@ def no_core_is_kept(request):
 @pytest.fixture(scope="session")
 def model():
     """The shipped affect model on the real encoder, in fp32."""
-    from featurize.affect import AffectModel
-    from featurize.description import read_description
+    from harken.featurize.encoder.affect import AffectModel
+    from harken.featurize.encoder.description import read_description
 
     description, adapter = read_description("default")
     return AffectModel.load(description.resolved(), adapter)

@@ -14,11 +14,11 @@ from pathlib import Path
 import pandas as pd
 import psutil
 
-from corpus.reading.batch import Tally
-from corpus.reading.inputs import expand
-from corpus.reading.options import ReadOptions
-from corpus.reading.reader import Reader
-from jobs.export import export
+from harken.corpus.batch import Tally
+from harken.corpus.reading.inputs import expand
+from harken.corpus.reading.options import ReadOptions
+from harken.corpus.reading.reader import Reader
+from harken.jobs.export import export
 
 ROOT = Path(__file__).parent.parent
 FORUM = str(ROOT / "examples/forum.csv")

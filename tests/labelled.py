@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from corpus.reading.options import ReadOptions
-from corpus.schema import texts_of
-from featurize.extracts import Extracts
-from jobs.label_options import FitOptions, LabelOptions
-from jobs.study import Setup
-from models.pipeline import Pipeline
+from harken.corpus.reading.options import ReadOptions
+from harken.corpus.schema import texts_of
+from harken.featurize.blocks.extracts import Extracts
+from harken.jobs.training.options import FitOptions, LabelOptions
+from harken.jobs.training.setup import Setup
+from harken.models.pipeline import Pipeline
 from tests.helpers import json_lines, write
 
 PHRASES = {
@@ -99,4 +99,4 @@ def fit_here(patch):
     def fit(recipe, extracts, lesson, seed, means):
         return Pipeline(recipe).fit(extracts, lesson, seed)
 
-    patch.setattr("jobs.final_fit.fit", fit)
+    patch.setattr("harken.jobs.runtime.quick_train.fit", fit)

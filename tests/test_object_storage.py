@@ -9,16 +9,16 @@ import pyarrow.parquet as pq
 import pytest
 import zstandard
 
-from corpus.locations import read_file, replacing
-from corpus.reading.download import RANGE_BYTES, Download
-from corpus.reading.options import ReadOptions
-from corpus.store.store import Store
-from corpus.store.table import StaleSnapshotError
-from jobs.score import score
-from jobs.table_files import write_batches
+from harken.corpus.io.locations import read_file, replacing
+from harken.corpus.io.table_files import write_batches
+from harken.corpus.reading.download import RANGE_BYTES, Download
+from harken.corpus.reading.options import ReadOptions
+from harken.corpus.store.delta import StaleSnapshotError
+from harken.corpus.store.store import Store
+from harken.jobs.score import score
 from tests import helpers
-from tests.cluster.s3 import BUCKET, S3, WEED
-from tests.store.nights import Nights, with_features
+from tests.corpus.store.nights import Nights, with_features
+from tests.jobs.cluster.s3 import BUCKET, S3, WEED
 
 ODD_NAMES = ["a%20b", "c#d?e 100% é日"]
 
@@ -73,7 +73,7 @@ def test_a_dump_of_several_blocks_is_scored_into_a_bucket_as_on_disk(s3, tmp_pat
 
 
 def test_parquet_is_read_from_a_bucket(s3, monkeypatch):
-    monkeypatch.setattr("corpus.reading.download.RANGE_BYTES", 100_000)
+    monkeypatch.setattr("harken.corpus.reading.download.RANGE_BYTES", 100_000)
     rows = comments(600)
     with replacing(f"{s3.url}/posts.parquet") as file:
         pq.write_table(pa.Table.from_pylist(rows), file, row_group_size=250)

@@ -11,14 +11,14 @@ import typer
 from sklearn.metrics import roc_auc_score
 
 from bench.starter.data import ADVICE, lessons, reddit
-from corpus.reading.options import ReadOptions
-from featurize.extracts import Extracts
-from jobs.affect_choice import AffectChoice
-from jobs.cluster import connected
-from jobs.label_options import FitOptions, LabelOptions
-from jobs.labelled_set import LabelledSet, Sources
-from jobs.train import train
-from models.saved import STARTER, Saved
+from harken.corpus.reading.options import ReadOptions
+from harken.featurize.blocks.extracts import Extracts
+from harken.jobs.runtime.connection import connected
+from harken.jobs.scoring.affect_choice import AffectChoice
+from harken.jobs.train import train
+from harken.jobs.training.labelled import LabelledSet, Sources
+from harken.jobs.training.options import FitOptions, LabelOptions
+from harken.models.saving.saved import STARTER, Saved
 
 # On folds of the training and dev posts, it makes four in five of the crisis community's red.
 _MIN_RECALL = 0.74

@@ -13,16 +13,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus.reading.batch import EXTRA, READ, Batch, Reject
-from corpus.reading.limits import POST_CHARACTERS
-from corpus.reading.names import extra_field
-from corpus.reading.options import DateOrder
-from corpus.reading.records import Columns, Reading, all_none
-from corpus.reading.strings import NOT_CLEAN, to_strings
-from corpus.reading.tidying import rounded, tidy
-from corpus.reading.times import to_time
-from corpus.reading.values import each, to_bool, to_int
-from corpus.schema import METADATA, POST, TIME
+from harken.corpus.batch import EXTRA, READ, Batch, Reject
+from harken.corpus.reading.columns import extra_field
+from harken.corpus.reading.limits import POST_CHARACTERS
+from harken.corpus.reading.options import DateOrder
+from harken.corpus.reading.records import Columns, Reading, all_none
+from harken.corpus.reading.strings import NOT_CLEAN, to_strings
+from harken.corpus.reading.tidying import rounded, tidy
+from harken.corpus.reading.times import to_time
+from harken.corpus.reading.values import each, to_bool, to_int
+from harken.corpus.schema import METADATA, POST, TIME
 
 _CONTENT = ("author", "community", "created_at", "timeline", "position", "title", "text")
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
-from corpus.errors import UsageError
-from corpus.reading.options import DateOrder
-from corpus.reading.records import Columns, Reading
-from corpus.reading.times import evident_order
+from harken.corpus.errors import UsageError
+from harken.corpus.reading.options import DateOrder
+from harken.corpus.reading.records import Columns, Reading
+from harken.corpus.reading.times import evident_order
 
 _FIX = "Pass --date-order dmy or --date-order mdy."
 

@@ -9,9 +9,9 @@ from itertools import compress, zip_longest
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus.reading.batch import Batch
-from corpus.reading.options import ReadOptions
-from corpus.reading.records import Columns
+from harken.corpus.batch import Batch
+from harken.corpus.reading.options import ReadOptions
+from harken.corpus.reading.records import Columns
 
 _ELSEWHERE = "in another community"
 

@@ -10,10 +10,10 @@ from urllib.parse import unquote
 import pyarrow as pa
 from pyarrow import fs
 
-from corpus.errors import UsageError
-from corpus.locations import absolute, filesystem, is_remote
-from corpus.reading.download import Download
-from corpus.store.store import LOG, Store
+from harken.corpus.errors import UsageError
+from harken.corpus.io.locations import absolute, filesystem, is_remote
+from harken.corpus.reading.download import Download
+from harken.corpus.store.store import LOG, Store
 
 _WILDCARD = re.compile(r"[*?]")
 _HIDDEN = re.compile(r"(^|/)(\.|~\$|_[^/]*/|_SUCCESS$)")

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from corpus.errors import UsageError
-from corpus.schema import METADATA, POST
+from harken.corpus.errors import UsageError
+from harken.corpus.schema import METADATA, POST
 
 FIELDS = (*(name for name in POST.names if name != "metadata"), *METADATA.names)
 DateOrder = Literal["dmy", "mdy"]

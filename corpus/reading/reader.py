@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from corpus.errors import NoPostsError
-from corpus.reading.batch import EXTRA, READ, Batch, Reject
-from corpus.reading.containers import detect
-from corpus.reading.conversion import to_batch
-from corpus.reading.date_order import DateOrderOf
-from corpus.reading.filters import in_communities, narrow
-from corpus.reading.inputs import InputFile
-from corpus.reading.layouts import clpsych, discourse, reddit, table, twitter
-from corpus.reading.options import ReadOptions
-from corpus.reading.records import Chunk, Columns, Layout, Reading
-from corpus.schema import POST
-from corpus.store.store import Store
+from harken.corpus.batch import EXTRA, READ, Batch, Reject
+from harken.corpus.errors import NoPostsError
+from harken.corpus.reading.containers import detect
+from harken.corpus.reading.conversion import to_batch
+from harken.corpus.reading.date_order import DateOrderOf
+from harken.corpus.reading.filters import in_communities, narrow
+from harken.corpus.reading.inputs import InputFile
+from harken.corpus.reading.layouts import clpsych, discourse, reddit, table, twitter
+from harken.corpus.reading.options import ReadOptions
+from harken.corpus.reading.records import Chunk, Columns, Layout, Reading
+from harken.corpus.schema import POST
+from harken.corpus.store.store import Store
 
 _LAYOUTS = (*clpsych.LAYOUTS, discourse.LAYOUT, twitter.LAYOUT, reddit.LAYOUT, table.LAYOUT)
 # A stream of tweets can begin with notices.

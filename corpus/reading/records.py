@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from corpus.reading.inputs import InputFile
-from corpus.reading.options import ReadOptions
+from harken.corpus.reading.inputs import InputFile
+from harken.corpus.reading.options import ReadOptions
 
 Record = dict[str, Any]
 Columns = dict[str, Any]

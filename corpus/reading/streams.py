@@ -16,8 +16,8 @@ import charset_normalizer
 import pyarrow as pa
 from backports import zstd
 
-from corpus.errors import UsageError
-from corpus.reading.inputs import InputFile
+from harken.corpus.errors import UsageError
+from harken.corpus.reading.inputs import InputFile
 
 _HEAD_BYTES = 8 << 20
 # Pushshift's dumps use the largest window that zstd has.

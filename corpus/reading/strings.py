@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus.reading.values import each, to_string
+from harken.corpus.reading.values import each, to_string
 
 NOT_CLEAN = (pa.ArrowException, UnicodeError, TypeError, OverflowError)
 """What Arrow raises for a list that it cannot convert whole."""

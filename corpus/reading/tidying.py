@@ -3,9 +3,9 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus.reading.records import Reading
-from corpus.reading.strings import changed_where, data_of
-from corpus.unicode import normalize
+from harken.corpus.reading.records import Reading
+from harken.corpus.reading.strings import changed_where, data_of
+from harken.corpus.unicode import normalize
 
 # How a spreadsheet shows a long number. Unlike Reddit's id 1e5, it has a fraction.
 _ROUNDED = r"^\d[.,]\d+[eE]\+?\d\d$"

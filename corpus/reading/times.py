@@ -8,8 +8,8 @@ from typing import Any
 
 from dateutil import parser
 
-from corpus.reading.options import DateOrder
-from corpus.reading.values import MISSING
+from harken.corpus.reading.options import DateOrder
+from harken.corpus.reading.values import MISSING
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)

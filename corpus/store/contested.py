@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import chain, groupby
 from operator import itemgetter
 
-from corpus.schema import KEY, KEY_SQL
-from corpus.store.database import Database
-from corpus.store.revisions import Row
+from harken.corpus.io.database import Database
+from harken.corpus.schema import KEY, KEY_SQL
+from harken.corpus.store.revisions import Row
 
 _ROWS = 2048
 # DuckDB sorts any number of short rows on disk, but runs out of memory on thousands of long ones.

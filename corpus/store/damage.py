@@ -11,11 +11,11 @@ import pyarrow.parquet as pq
 from deltalake.exceptions import DeltaError
 from pyarrow import fs
 
-from corpus.errors import JobError
-from corpus.locations import absolute, filesystem
-from corpus.store.log import FOLDER, Log
-from corpus.store.table import Table
-from corpus.store.tables import FEATURE_CACHE, SHAPES, TABLES
+from harken.corpus.errors import JobError
+from harken.corpus.io.locations import absolute, filesystem
+from harken.corpus.store.delta import Table
+from harken.corpus.store.format import FEATURE_CACHE, SHAPES, TABLES
+from harken.corpus.store.log import FOLDER, Log
 
 REPAIRING = "_repairing"
 """A file that stands in a table's folder until its repair is finished."""

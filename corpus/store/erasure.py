@@ -8,13 +8,13 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus.schema import KEY, KEY_SQL
-from corpus.store.database import Database, database, with_places
-from corpus.store.predictions import attach_past_predictions, attach_predictions, chosen
-from corpus.store.store import Store
-from corpus.store.table import StaleSnapshotError
-from corpus.store.tables import FEATURE_CACHE
-from corpus.store.tombstones import attach_tombstones
+from harken.corpus.io.database import Database, database, with_places
+from harken.corpus.schema import KEY, KEY_SQL
+from harken.corpus.store.delta import StaleSnapshotError
+from harken.corpus.store.format import FEATURE_CACHE
+from harken.corpus.store.predictions import attach_past_predictions, attach_predictions, chosen
+from harken.corpus.store.store import Store
+from harken.corpus.store.tombstones import attach_tombstones
 
 
 def erase(store: Store, names: list[str]) -> None:

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from corpus.reading.batch import READ, Batch
-from corpus.schema import DIGEST, KEY_SQL, METADATA, POST
-from corpus.store.contested import contested_rows
-from corpus.store.database import Database, database
-from corpus.store.revisions import DETAILS, settle
-from corpus.store.spool import Spool
-from corpus.store.store import Store
-from corpus.store.tables import HISTORY, REJECT, STORED
-from corpus.store.tombstones import attach_tombstones
+from harken.corpus.batch import READ, Batch
+from harken.corpus.io.database import Database, database
+from harken.corpus.io.spool import Spool
+from harken.corpus.schema import DIGEST, KEY_SQL, METADATA, POST
+from harken.corpus.store.contested import contested_rows
+from harken.corpus.store.format import HISTORY, REJECT, STORED
+from harken.corpus.store.revisions import DETAILS, settle
+from harken.corpus.store.store import Store
+from harken.corpus.store.tombstones import attach_tombstones
 
 UNSCORED = pa.unify_schemas([POST, HISTORY, REJECT.remove(REJECT.get_field_index("reason"))])
 _ARRIVED = READ.append(pa.field("file", pa.string())).append(pa.field("arrival", pa.int64()))

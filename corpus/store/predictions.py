@@ -12,12 +12,12 @@ from typing import get_args
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus.schema import FEATURES, KEY_SQL, POST
-from corpus.store.database import Database
-from corpus.store.store import Store
-from corpus.store.tables import CHOICES
-from corpus.threads import REPLIES_READ, link_replies
-from corpus.units import MOST_BACK, ROWS, UNIT, WRITTEN, Input, Level, read_units
+from harken.corpus.io.database import Database
+from harken.corpus.replies import REPLIES_READ, link_replies
+from harken.corpus.schema import FEATURES, KEY_SQL, POST
+from harken.corpus.store.format import CHOICES
+from harken.corpus.store.store import Store
+from harken.corpus.units import MOST_BACK, ROWS, UNIT, WRITTEN, Input, Level, read_units
 
 _REPLIES = "sum(md5_number_lower(reply_digest || place))"
 

@@ -8,16 +8,16 @@ import pyarrow.parquet as pq
 from deltalake.exceptions import DeltaError
 from pyarrow import fs
 
-from corpus.errors import JobError
-from corpus.locations import absolute, filesystem, replacing
-from corpus.schema import KEY
-from corpus.store.damage import REPAIRING, Damage, is_readable
-from corpus.store.database import Database, database, with_places
-from corpus.store.erasure import erase
-from corpus.store.log import FOLDER, LAST_CHECKPOINT, Log, entry_path
-from corpus.store.store import Store
-from corpus.store.table import Table
-from corpus.store.tables import SHAPES
+from harken.corpus.errors import JobError
+from harken.corpus.io.database import Database, database, with_places
+from harken.corpus.io.locations import absolute, filesystem, replacing
+from harken.corpus.schema import KEY
+from harken.corpus.store.damage import REPAIRING, Damage, is_readable
+from harken.corpus.store.delta import Table
+from harken.corpus.store.erasure import erase
+from harken.corpus.store.format import SHAPES
+from harken.corpus.store.log import FOLDER, LAST_CHECKPOINT, Log, entry_path
+from harken.corpus.store.store import Store
 
 _IDENTITY = {
     "posts": (*KEY, "revision"),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from datetime import datetime, time, timedelta
 from typing import Any
 
-from corpus.schema import FEATURES, KEY, POST
+from harken.corpus.schema import FEATURES, KEY, POST
 
 Row = dict[str, Any]
 

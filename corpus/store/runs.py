@@ -8,10 +8,10 @@ from itertools import chain
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus.reading.batch import Reject
-from corpus.store.appender import Appender
-from corpus.store.store import Store
-from corpus.store.tables import REJECT, RUNS
+from harken.corpus.batch import Reject
+from harken.corpus.store.appender import Appender
+from harken.corpus.store.format import REJECT, RUNS
+from harken.corpus.store.store import Store
 
 _UNUSABLE = "every row was rejected"
 

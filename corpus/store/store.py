@@ -15,14 +15,14 @@ import pyarrow.dataset as ds
 from deltalake.exceptions import DeltaError
 from pyarrow import fs
 
-from corpus.errors import JobError, UsageError
-from corpus.locations import absolute, filesystem, is_remote, read_file, replacing, sync
-from corpus.schema import KEY_SQL
-from corpus.store.damage import how_to_repair, refuse_damage
-from corpus.store.database import Database, database
-from corpus.store.log import Log
-from corpus.store.table import Table
-from corpus.store.tables import FEATURE_CACHE, FORMAT, SHAPES, STORED, TABLES
+from harken.corpus.errors import JobError, UsageError
+from harken.corpus.io.database import Database, database
+from harken.corpus.io.locations import absolute, filesystem, is_remote, read_file, replacing, sync
+from harken.corpus.schema import KEY_SQL
+from harken.corpus.store.damage import how_to_repair, refuse_damage
+from harken.corpus.store.delta import Table
+from harken.corpus.store.format import FEATURE_CACHE, FORMAT, SHAPES, STORED, TABLES
+from harken.corpus.store.log import Log
 
 LOG = "posts/_delta_log"
 _PARTS = {*SHAPES, "adapters", "models"}

@@ -6,11 +6,11 @@ from datetime import datetime
 
 import pyarrow as pa
 
-from corpus.reading.batch import Batch
-from corpus.schema import KEY
-from corpus.store.database import Database, database, with_places
-from corpus.store.store import Store
-from corpus.store.tables import TOMBSTONES
+from harken.corpus.batch import Batch
+from harken.corpus.io.database import Database, database, with_places
+from harken.corpus.schema import KEY
+from harken.corpus.store.format import TOMBSTONES
+from harken.corpus.store.store import Store
 
 POST = "concat_ws(chr(0), 'post', source, kind, id)"
 """In SQL, what a post's tombstone is the hash of."""

@@ -1,15 +1,15 @@
 """The feature blocks that a recipe can name."""
 
-from featurize.blocks.authors import Bandwidth, Syntax
-from featurize.blocks.encoded import Affect, Embedding, Length
-from featurize.blocks.lexicon import Lexicon
-from featurize.blocks.metadata import Markup, Metadata
-from featurize.blocks.ngrams import Ngrams
-from featurize.blocks.style import PartsOfSpeech, Style
-from featurize.blocks.text import Text
-from featurize.blocks.timelines import Difference, Earlier, Sequence, Turns
-from featurize.blocks.vader import Vader
-from featurize.blocks.windows import Windows
+from harken.featurize.blocks.authors import Bandwidth, Syntax
+from harken.featurize.blocks.encoded import Affect, Embedding, Length
+from harken.featurize.blocks.lexicon import Lexicon
+from harken.featurize.blocks.metadata import Markup, Metadata
+from harken.featurize.blocks.ngrams import Ngrams
+from harken.featurize.blocks.style import PartsOfSpeech, Style
+from harken.featurize.blocks.text import Text
+from harken.featurize.blocks.timelines import Difference, Earlier, Sequence, Turns
+from harken.featurize.blocks.vader import Vader
+from harken.featurize.blocks.windows import Windows
 
 AnyBlock = (
     Affect

@@ -7,10 +7,10 @@ from typing import Literal
 
 import numpy as np
 
-from featurize.blocks.base import Dense
-from featurize.blocks.encoded import Encoded
-from featurize.examples import Examples
-from featurize.part import Matrix
+from harken.featurize.blocks.base import Dense
+from harken.featurize.blocks.encoded import Encoded
+from harken.featurize.examples import Examples
+from harken.featurize.part import Matrix
 
 _PRONOUNS = (
     "i me my mine myself im i'm i've i'd i'll",

@@ -11,9 +11,9 @@ from typing import Annotated, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from corpus.units import Input, Level
-from featurize.examples import Examples, Text
-from featurize.part import Matrix, Part
+from harken.corpus.units import Input, Level
+from harken.featurize.examples import Examples, Text
+from harken.featurize.part import Matrix, Part
 
 Shape = Literal["columns", "windows", "sequence", "text"]
 """What an example's row is. Each but the first has its estimator, which takes that block alone."""

@@ -5,11 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from corpus.units import Input
-from featurize.blocks.base import Dense
-from featurize.examples import Examples
-from featurize.features import Features
-from featurize.part import Matrix
+from harken.corpus.units import Input
+from harken.featurize.blocks.base import Dense
+from harken.featurize.encodings import Features
+from harken.featurize.examples import Examples
+from harken.featurize.part import Matrix
 
 Pooling = Literal["mean", "max"]
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from featurize.blocks.base import Dense, OfText
-from featurize.dictionary import category_counts
-from featurize.examples import Examples
-from featurize.part import Matrix
+from harken.featurize.blocks.base import Dense, OfText
+from harken.featurize.examples import Examples
+from harken.featurize.part import Matrix
+from harken.featurize.text.dictionary import category_counts
 
 
 @dataclass(kw_only=True)

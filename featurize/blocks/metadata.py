@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, get_args
 import numpy as np
 from pydantic import Field
 
-from corpus.units import Input
-from featurize.blocks.base import Dense
-from featurize.examples import Examples
-from featurize.part import Matrix
+from harken.corpus.units import Input
+from harken.featurize.blocks.base import Dense
+from harken.featurize.examples import Examples
+from harken.featurize.part import Matrix
 
 Detail = Literal[
     "votes", "replies", "shares", "hour", "followers", "following", "default_profile",

@@ -9,9 +9,9 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
-from featurize.blocks.base import OfText
-from featurize.examples import Examples
-from featurize.part import Matrix
+from harken.featurize.blocks.base import OfText
+from harken.featurize.examples import Examples
+from harken.featurize.part import Matrix
 
 _HASHES = 2**31 - 1
 _Size = Annotated[int, Field(ge=1, le=8)]

@@ -7,10 +7,10 @@ from typing import Literal
 
 import numpy as np
 
-from featurize.blocks.base import Dense, OfText
-from featurize.examples import Examples
-from featurize.part import Matrix
-from featurize.tokens import parts_of_speech, require_tagger
+from harken.featurize.blocks.base import Dense, OfText
+from harken.featurize.examples import Examples
+from harken.featurize.part import Matrix
+from harken.featurize.text.words import parts_of_speech, require_tagger
 
 _COUNTED = {
     "please": "please pls plz",

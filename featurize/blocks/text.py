@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal, Self
 
-from featurize.blocks.base import OfText, Shape, ragged
-from featurize.examples import Examples
-from featurize.part import Matrix
+from harken.featurize.blocks.base import OfText, Shape, ragged
+from harken.featurize.examples import Examples
+from harken.featurize.part import Matrix
 
 
 @dataclass(kw_only=True)

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow.compute as pc
 from pydantic import Field
 
-from corpus.units import MOST_BACK, Input, Level
-from featurize.blocks.base import Block, Shape, ragged
-from featurize.blocks.encoded import Affect, Embedding, Encoded
-from featurize.examples import MOMENTS, Examples
-from featurize.part import Matrix
-from featurize.scores import SLICES
+from harken.corpus.units import MOST_BACK, Input, Level
+from harken.featurize.blocks.base import Block, Shape, ragged
+from harken.featurize.blocks.encoded import Affect, Embedding, Encoded
+from harken.featurize.examples import MOMENTS, Examples
+from harken.featurize.part import Matrix
+from harken.featurize.scores import SLICES
 
 Back = Annotated[int, Field(ge=1, le=MOST_BACK)]
 

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from featurize.blocks.base import Dense
-from featurize.cleaning import Cleaning
-from featurize.examples import Examples
-from featurize.part import Matrix
+from harken.featurize.blocks.base import Dense
+from harken.featurize.examples import Examples
+from harken.featurize.part import Matrix
+from harken.featurize.text.cleaning import Cleaning
 
 # VADER's time grows with the square of a text's words, so a longer text is a mean of pieces.
 _WORDS = 300

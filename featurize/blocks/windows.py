@@ -6,14 +6,14 @@ from typing import Annotated, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from corpus.units import Input
-from featurize.blocks.base import Block, Shape, ragged
-from featurize.blocks.encoded import log_odds
-from featurize.dictionary import category_counts, parse
-from featurize.examples import Examples
-from featurize.part import Matrix
-from featurize.scores import NAMES
-from featurize.tokens import tokenize
+from harken.corpus.units import Input
+from harken.featurize.blocks.base import Block, Shape, ragged
+from harken.featurize.blocks.encoded import log_odds
+from harken.featurize.examples import Examples
+from harken.featurize.part import Matrix
+from harken.featurize.scores import NAMES
+from harken.featurize.text.dictionary import category_counts, parse
+from harken.featurize.text.words import tokenize
 
 # Beside the embedding, whose columns have a variance of 1 in all.
 _AFFECT_SHARE, _CATEGORY_SHARE = 0.7, 0.25

@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
-from corpus import VERSION
-from corpus.errors import JobError, UsageError, describe
-from corpus.interrupts import handle_signals
-from jobs.cli import stores, submission, training
-from jobs.terminal import printable
+from harken.corpus import VERSION
+from harken.corpus.errors import JobError, UsageError, describe
+from harken.corpus.io.interrupts import handle_signals
+from harken.jobs.cli import scoring as stores
+from harken.jobs.cli import submission, training
+from harken.jobs.output.terminal import printable
 
 app = typer.Typer(
     help="Find the posts and authors that need a person's attention.",

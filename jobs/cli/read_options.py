@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
-from corpus.errors import UsageError
+from harken.corpus.errors import UsageError
 
 if TYPE_CHECKING:
-    from corpus.reading.options import ReadOptions
+    from harken.corpus.reading.options import ReadOptions
 
 _SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 
@@ -48,7 +48,7 @@ class ReadFlags:
     ] = 1.0
 
     def options(self) -> "ReadOptions":
-        from corpus.reading.options import ReadOptions
+        from harken.corpus.reading.options import ReadOptions
 
         pairs = [pair.partition("=") for pair in self.column or []]
         if not all(equals for _, equals, _ in pairs):

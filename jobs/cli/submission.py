@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from corpus.errors import UsageError
-from jobs.cli.shared import Json
+from harken.corpus.errors import UsageError
+from harken.jobs.cli.common import Json
 
 app = typer.Typer()
 
@@ -35,7 +35,7 @@ def submit(
     if verb == "submit" or (command := root.command.get_command(root, verb)) is None:
         raise UsageError(f"`{verb}` is not a command to submit. `harken --help` lists them.")
     given = command.make_context(verb, [*rest], root).params
-    from jobs.submit.client import submit
+    from harken.jobs.submit.client import submit
 
     rest = ["--json"] * as_json + rest
     outcome = submit(address, [verb, *rest], list(_paths(command, given)), detach)
@@ -47,7 +47,7 @@ def submit(
 
 def _paths(command: Any, given: dict[str, Any]) -> Iterator[str]:
     """Each parameter's metavar says whether it takes a path, and what else, as in `NAME|FILE`."""
-    from corpus.locations import is_remote
+    from harken.corpus.io.locations import is_remote
 
     for parameter in command.params:
         kinds = (parameter.metavar or "").split("|")

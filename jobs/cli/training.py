@@ -6,11 +6,17 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from jobs.cli.flags import with_flags
-from jobs.cli.read_options import ReadFlags
-from jobs.cli.shared import Inputs, Json, end, show
-from jobs.label_options import Checkpoints, FitOptions, LabelOptions, PoolOptions, Unlabeled
-from jobs.placement import Placement
+from harken.jobs.cli.common import Inputs, Json, end, show
+from harken.jobs.cli.flags import with_flags
+from harken.jobs.cli.read_options import ReadFlags
+from harken.jobs.runtime.placement import Placement
+from harken.jobs.training.options import (
+    Checkpoints,
+    FitOptions,
+    LabelOptions,
+    PoolOptions,
+    Unlabeled,
+)
 
 app = typer.Typer()
 ModelOut = Annotated[str, Option("--out", metavar="DIR", help="The model's folder, or its URL.")]
@@ -30,7 +36,7 @@ def recipes(
     as_json: Json = False,
 ) -> None:
     """List the systems that can be trained."""
-    from jobs.recipes import recipes
+    from harken.jobs.recipes import recipes
 
     show(recipes(name), as_json)
 
@@ -50,7 +56,7 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train a calibrated model, and measure it on held-out folds."""
-    from jobs.train import train
+    from harken.jobs.train import train
 
     with placement.applied():
         summary = train(inputs, out, recipe, flags.options(), labels, fit, workers, unlabeled)
@@ -73,7 +79,7 @@ def tune(
     as_json: Json = False,
 ) -> None:
     """Search a recipe's settings, and train a model with the best."""
-    from jobs.tune import tune
+    from harken.jobs.tune import tune
 
     with placement.applied():
         summary = tune(inputs, out, recipe, flags.options(), labels, fit, workers, trials, pool)
@@ -101,7 +107,7 @@ def self_train(
     as_json: Json = False,
 ) -> None:
     """Train a model, and improve it with pseudo-labels from unlabelled posts."""
-    from jobs.self_train import self_train
+    from harken.jobs.self_train import self_train
 
     options = flags.options(), labels, fit
     with placement.applied():
@@ -121,7 +127,7 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Measure a saved model on labelled posts."""
-    from jobs.evaluate import evaluate
+    from harken.jobs.evaluate import evaluate
 
     with placement.applied():
         summary = evaluate(inputs, model, flags.options(), labels, out)
@@ -144,7 +150,7 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Run recipes on the same ten folds, and test their differences."""
-    from jobs.compare import compare
+    from harken.jobs.compare import compare
 
     with placement.applied():
         summary = compare(inputs, recipe, flags.options(), labels, fit, ablate, out, pool, workers)
@@ -171,8 +177,8 @@ def train_backbone(
     as_json: Json = False,
 ) -> None:
     """Train a backbone further on unlabelled posts, for `train --backbone`."""
-    from jobs.train_backbone import train_backbone
-    from models.loop import Schedule
+    from harken.jobs.train_backbone import train_backbone
+    from harken.models.networks.loop import Schedule
 
     schedule, reading = Schedule(epochs, rate, batch_size, seed=seed), flags.options()
     own = exclude or (), workers, checkpoints
@@ -197,9 +203,9 @@ def train_affect(
     as_json: Json = False,
 ) -> None:
     """Train a one-pass affect model, for `score --affect`."""
-    from corpus.locations import local_folder
-    from jobs.train_affect import Settings, train_affect
-    from models.loop import Schedule
+    from harken.corpus.io.locations import local_folder
+    from harken.jobs.train_affect import Settings, train_affect
+    from harken.models.networks.loop import Schedule
 
     settings = Settings(backbone, layers, rank, Schedule(epochs, rate, batch_size, seed=seed))
     show(train_affect(data, local_folder(out), settings, workers, checkpoints), as_json)

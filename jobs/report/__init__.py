@@ -7,20 +7,20 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from corpus.errors import UsageError
-from corpus.reading.labels import read_labels
-from corpus.reading.options import ReadOptions
-from corpus.store.damage import naming_damage
-from corpus.store.database import database
-from corpus.store.predictions import chosen
-from corpus.store.runs import history
-from corpus.store.store import Store
-from jobs.model_choice import load_chosen
-from jobs.pages import check_page, render
-from jobs.report import facts, notices, queue, trends
-from jobs.report.authors import to_look_at
-from jobs.report.cards import cards
-from jobs.report.marks import times_of_labels
+from harken.corpus.errors import UsageError
+from harken.corpus.io.database import database
+from harken.corpus.reading.label_files import read_labels
+from harken.corpus.reading.options import ReadOptions
+from harken.corpus.store.damage import naming_damage
+from harken.corpus.store.predictions import chosen
+from harken.corpus.store.runs import history
+from harken.corpus.store.store import Store
+from harken.jobs.output.pages import check_page, render
+from harken.jobs.report import facts, notices, queue, trends
+from harken.jobs.report.authors import to_look_at
+from harken.jobs.report.cards import cards
+from harken.jobs.report.marks import times_of_labels
+from harken.jobs.scoring.store_models import load_chosen
 
 WINDOW = timedelta(days=7)
 

@@ -1,9 +1,9 @@
 """Which posts another person has replied to, as the posts now read."""
 
-from corpus.schema import KEY_SQL
-from corpus.store.database import Database
-from corpus.store.store import Store
-from corpus.threads import link_replies
+from harken.corpus.io.database import Database
+from harken.corpus.replies import link_replies
+from harken.corpus.schema import KEY_SQL
+from harken.corpus.store.store import Store
 
 _BOTS = "automoderator|.+-modteam|system|discobot"
 

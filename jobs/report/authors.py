@@ -7,15 +7,15 @@ from datetime import datetime
 
 import numpy as np
 
-from corpus.store.database import Database
-from corpus.store.predictions import Choice
-from corpus.store.store import Store
-from corpus.units import Level
-from featurize.change import MARKED, MOST_EARLIER, MOST_LATEST, RISEN, gloom
-from featurize.part import Matrix
-from jobs.histories import Histories, histories
-from jobs.report.facts import urgent_levels
-from models.levels import UNSURE
+from harken.corpus.io.database import Database
+from harken.corpus.store.predictions import Choice
+from harken.corpus.store.store import Store
+from harken.corpus.units import Level
+from harken.featurize.change import MARKED, MOST_EARLIER, MOST_LATEST, RISEN, gloom
+from harken.featurize.part import Matrix
+from harken.jobs.report.facts import urgent_levels
+from harken.jobs.scoring.histories import Histories, histories
+from harken.models.levels import UNSURE
 
 _MOMENTS = {"is": "switch", "ie": "escalation"}
 # The log-odds between which nearly every post's gloom lies.

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from corpus.reading.labels import TEXT_MARK
-from corpus.schema import FEATURES, POST
-from corpus.store.database import Database
-from corpus.units import read_units
-from featurize.examples import Examples
-from featurize.extracts import Extracts
-from featurize.scores import GROUPS, MULTI_LABEL, SLICES
-from models.decision import risk
-from models.model import Model
+from harken.corpus.io.database import Database
+from harken.corpus.reading.label_files import TEXT_MARK
+from harken.corpus.schema import FEATURES, POST
+from harken.corpus.units import read_units
+from harken.featurize.blocks.extracts import Extracts
+from harken.featurize.examples import Examples
+from harken.featurize.scores import GROUPS, MULTI_LABEL, SLICES
+from harken.models.calibration import risk
+from harken.models.model import Model
 
 Card = dict[str, Any]
 _WEB = re.compile(r"https?://[^\s\x00-\x1f]+$", re.IGNORECASE)

@@ -4,18 +4,18 @@ from datetime import datetime
 
 import pyarrow as pa
 
-from corpus.schema import KEY_SQL
-from corpus.store.database import Database
-from corpus.store.predictions import (
+from harken.corpus.io.database import Database
+from harken.corpus.schema import KEY_SQL
+from harken.corpus.store.predictions import (
     Choice,
     attach_past_predictions,
     attach_predictions,
     post_models,
 )
-from corpus.store.store import Store
-from jobs.report.answers import find_answers
-from jobs.report.marks import settle_marks
-from models.levels import UNSURE
+from harken.corpus.store.store import Store
+from harken.jobs.report.answers import find_answers
+from harken.jobs.report.marks import settle_marks
+from harken.models.levels import UNSURE
 
 
 def urgent_levels(levels: list[str]) -> list[str]:

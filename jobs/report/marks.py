@@ -2,11 +2,11 @@
 
 import pyarrow as pa
 
-from corpus.decisions import attach_decisions, overruled_notes
-from corpus.reading.labels import joined_by_id
-from corpus.schema import KEY_SQL
-from corpus.store.database import Database
-from models.levels import UNSURE
+from harken.corpus.decisions import attach_decisions, overruled_notes
+from harken.corpus.io.database import Database
+from harken.corpus.reading.label_files import joined_by_id
+from harken.corpus.schema import KEY_SQL
+from harken.models.levels import UNSURE
 
 _WORDING = f"{KEY_SQL}, digest"
 _SAYS_HANDLED = "coalesce(lower(handled) IN ('yes', 'true', 'y', 'x', '1'), false)"

@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 import numpy as np
 from scipy.stats import chi2_contingency
 
-from corpus.store.database import Database, count_of
-from corpus.store.runs import Run, last_with_news
-from jobs.report.queue import Lane
+from harken.corpus.io.database import Database, count_of
+from harken.corpus.store.runs import Run, last_with_news
+from harken.jobs.report.queue import Lane
 
 _RUN_IS_LATE, _POSTS_ARE_OLD = timedelta(hours=36), timedelta(days=3)
 _EARLIER_RUNS, _FEWEST = 28, 20

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
-from corpus.errors import UsageError
-from corpus.reading.filters import wanted_communities
-from corpus.schema import KEY_SQL
-from corpus.store.database import Database, count_of
-from jobs.report.facts import urgent_levels
-from models.levels import UNSURE
+from harken.corpus.errors import UsageError
+from harken.corpus.io.database import Database, count_of
+from harken.corpus.reading.filters import wanted_communities
+from harken.corpus.schema import KEY_SQL
+from harken.jobs.report.facts import urgent_levels
+from harken.models.levels import UNSURE
 
 SAMPLE = 10
 # Just under a day, so that the run of the night before is no part of it.

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
-from corpus.schema import KEY_SQL
-from corpus.store.database import Database
-from featurize.scores import NAMES
+from harken.corpus.io.database import Database
+from harken.corpus.schema import KEY_SQL
+from harken.featurize.scores import NAMES
 
 DAYS = 28
 _COMMUNITIES = 50

@@ -5,7 +5,7 @@ import os
 import sys
 from contextlib import redirect_stdout
 
-from jobs.submit.request import ACCEPTED, STDOUT, Request
+from harken.jobs.submit.request import ACCEPTED, STDOUT, Request
 
 
 def run(request: Request) -> None:
@@ -18,8 +18,8 @@ def run(request: Request) -> None:
     if any(path.is_relative for path in request.paths):
         os.chdir(request.folder)
     print(ACCEPTED)
-    from jobs import terminal
-    from jobs.cli import main
+    from harken.jobs.cli import main
+    from harken.jobs.output import terminal
 
     terminal.log_every_seconds = 10
     sys.argv, summary = ["harken", *request.arguments], io.StringIO()

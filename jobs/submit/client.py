@@ -18,20 +18,20 @@ from packaging.requirements import Requirement
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobDetails, JobSubmissionClient
 
-from corpus.errors import JobError, UsageError
-from corpus.scratch import scratch
-from jobs.submit.paths import Sighting
-from jobs.submit.request import ACCEPTED, STDOUT, Request
-from jobs.terminal import printable
-from jobs.versions import installed
+import harken
+from harken.corpus.errors import JobError, UsageError
+from harken.corpus.io.scratch import scratch
+from harken.jobs.output.terminal import printable
+from harken.jobs.runtime.versions import installed
+from harken.jobs.submit.paths import Sighting
+from harken.jobs.submit.request import ACCEPTED, STDOUT, Request
 
-_PACKAGES = ("corpus", "featurize", "models", "jobs")
 # In an abfs:// URL, what stands before the @ is a container.
 _SECRET_IN_URL = re.compile(
     r"://[^/]*:.*@|(?<!abfs)(?<!abfss)://[^/]*@|://.*[?&][\w-]*(sig\w*|token|key|secret)=", re.I
 )
-# -P keeps the head's current folder, with any `jobs/` of its own, off the import path.
-_ENTRYPOINT = "exec python -P -m jobs.submit"
+# -P keeps the head's current folder, with any `harken/` of its own, off the import path.
+_ENTRYPOINT = "exec python -P -m harken.jobs.submit"
 _RAYS_OWN = re.compile(r"^Running entrypoint for job|\tINFO job_manager")
 _POLL_SECONDS, _REQUEST_SECONDS, _SILENCE_SECONDS = 1, 60, 300
 # By default a stopped job has three seconds, too few to commit what it has scored.
@@ -59,8 +59,7 @@ def submit(address: str, arguments: list[str], paths: Sequence[str], detach: boo
         for each in sightings:
             markers.callback(each.unmark)
         request = Request(job, arguments, str(Path.cwd()), sightings, _versions())
-        code = [Path(__file__).parents[2] / name for name in _PACKAGES]
-        modules = list(map(str, [*code, request.write(folder)]))
+        modules = [str(Path(harken.__file__).parent), str(request.write(folder))]
         with _stopping(client, job):
             try:
                 client.submit_job(

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-from jobs.submit.paths import Sighting
-from jobs.versions import installed
+from harken.jobs.runtime.versions import installed
+from harken.jobs.submit.paths import Sighting
 
 PACKAGE, _FILE = "harken_request", "request.json"
 # A job's log has stdout and stderr as one. These start the lines that are not stderr.

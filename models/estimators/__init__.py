@@ -8,16 +8,16 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from featurize.part import Matrix, Part
-from models.context import Context
-from models.estimators.base import Estimator, Sample
-from models.estimators.boosting import LightGBM, XGBoost
-from models.estimators.forest import Forest
-from models.estimators.gru import Gru
-from models.estimators.linear import Logistic, NaiveBayes, Ordinal, Svm
-from models.estimators.transformer import Transformer
-from models.estimators.windows import WindowNetwork
-from models.voting import vote
+from harken.featurize.part import Matrix, Part
+from harken.models.context import Context
+from harken.models.estimators.base import Estimator, Sample
+from harken.models.estimators.boosting import LightGBM, XGBoost
+from harken.models.estimators.forest import Forest
+from harken.models.estimators.gru import Gru
+from harken.models.estimators.linear import Logistic, NaiveBayes, Ordinal, Svm
+from harken.models.estimators.transformer import Transformer
+from harken.models.estimators.windows import WindowNetwork
+from harken.models.voting import vote
 
 _Single = Forest | Gru | LightGBM | Logistic | NaiveBayes | Ordinal | Svm | WindowNetwork | XGBoost
 

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from featurize.blocks.base import Shape
-from featurize.examples import Rows
-from featurize.part import Matrix, Part
-from models.context import Context
-from models.estimators.resampling import condensed, smote
-from models.holdout import PSEUDO_LABELLED, early_stopping_rows
+from harken.featurize.blocks.base import Shape
+from harken.featurize.examples import Rows
+from harken.featurize.part import Matrix, Part
+from harken.models.context import Context
+from harken.models.estimators.early_stopping import PSEUDO_LABELLED, early_stopping_rows
+from harken.models.estimators.resampling import condensed, smote
 
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 from scipy.special import log_softmax
 
-from featurize.part import Matrix
-from models.context import Context
-from models.estimators.base import Count, Estimator, Positive, Sample
+from harken.featurize.part import Matrix
+from harken.models.context import Context
+from harken.models.estimators.base import Count, Estimator, Positive, Sample
 
 _Part = Annotated[float, Field(gt=0, le=1)]
 

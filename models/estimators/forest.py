@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from featurize.part import Matrix
-from models.context import Context
-from models.estimators.base import Count, Estimator, Sample
+from harken.featurize.part import Matrix
+from harken.models.context import Context
+from harken.models.estimators.base import Count, Estimator, Sample
 
 _ROWS = 256
 

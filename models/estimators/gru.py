@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 import numpy as np
 from scipy.special import log_softmax, logsumexp
 
-from featurize.blocks.base import Shape, ragged
-from featurize.examples import Rows
-from featurize.part import Matrix
-from models.context import Context
-from models.decision import risk
-from models.estimators.base import Count, Dropout, Estimator, Positive, Sample
+from harken.featurize.blocks.base import Shape, ragged
+from harken.featurize.examples import Rows
+from harken.featurize.part import Matrix
+from harken.models.calibration import risk
+from harken.models.context import Context
+from harken.models.estimators.base import Count, Dropout, Estimator, Positive, Sample
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -40,10 +40,10 @@ class Gru(Estimator):
     def _learn(self, sample: Sample, seed: int, context: Context) -> None:
         import torch
 
-        from models.loop import Fit, Schedule
-        from models.objectives import CrossEntropy
-        from models.recurrent import Reader
-        from models.weights import weights_of
+        from harken.models.networks.loop import Fit, Schedule
+        from harken.models.networks.objectives import CrossEntropy
+        from harken.models.networks.recurrent import Reader
+        from harken.models.networks.weights import weights_of
 
         torch.manual_seed(seed)
         self.sizes_ = np.array([sample.x[0].shape[1] - 1, sample.classes])
@@ -62,8 +62,8 @@ class Gru(Estimator):
         self.safetensors_ = weights_of(fit.network)
 
     def predict_log_proba(self, x: Matrix) -> Matrix:
-        from models.recurrent import Reader
-        from models.weights import restored
+        from harken.models.networks.recurrent import Reader
+        from harken.models.networks.weights import restored
 
         network = restored(self.safetensors_, Reader, *self._sizes)
         logits = ([network(*_padded([own]))[0].numpy() for own in _parted(each)] for each in x)
@@ -91,7 +91,7 @@ class _Timelines:
 
     @classmethod
     def of(cls, sample: Sample, classes: int) -> "_Timelines":
-        from models.objectives import weighted_levels
+        from harken.models.networks.objectives import weighted_levels
 
         own = [
             [t[n : n + _STRETCH] for t in _parted(posts) for n in range(0, len(t), _STRETCH)]

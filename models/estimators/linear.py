@@ -7,10 +7,10 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import log_softmax
 
-from corpus.errors import UsageError
-from featurize.part import Matrix
-from models.context import Context
-from models.estimators.base import Estimator, Positive, Sample
+from harken.corpus.errors import UsageError
+from harken.featurize.part import Matrix
+from harken.models.context import Context
+from harken.models.estimators.base import Estimator, Positive, Sample
 
 
 @dataclass(kw_only=True)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from featurize.examples import Rows
-from featurize.part import Matrix
+from harken.featurize.examples import Rows
+from harken.featurize.part import Matrix
 
 _NEIGHBOURS = 5
 _BLOCK = 512

@@ -9,18 +9,18 @@ import numpy as np
 from pydantic import Field
 from scipy.special import log_softmax
 
-from featurize.blocks.base import Shape
-from featurize.blocks.vader import vader_scores
-from featurize.part import Learned, Matrix
-from models.context import Context
-from models.estimators.base import Count, Dropout, Estimator, Positive, Sample, Share
+from harken.featurize.blocks.base import Shape
+from harken.featurize.blocks.vader import vader_scores
+from harken.featurize.part import Learned, Matrix
+from harken.models.context import Context
+from harken.models.estimators.base import Count, Dropout, Estimator, Positive, Sample, Share
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from featurize.backbone import Backbone
-    from featurize.encoder import Encoder
-    from models.classifier import Texts
+    from harken.featurize.encoder.backbone import Backbone
+    from harken.featurize.encoder.batching import Encoder
+    from harken.models.networks.classifier import Texts
 
 
 @dataclass(kw_only=True)
@@ -60,19 +60,19 @@ class Transformer(Estimator):
     def pretrained(self) -> Learned:
         import torch
 
-        from featurize.backbone import Backbone
-        from featurize.checkpoints import locate
+        from harken.featurize.encoder.backbone import Backbone
+        from harken.featurize.encoder.hub import locate
 
         return {"zip_": Backbone.load(locate(self.backbone)).packed(torch.float32)}
 
     def _learn(self, sample: Sample, seed: int, context: Context) -> None:
         import torch
 
-        from featurize.backbone import Backbone
-        from models.classifier import Classifier, Head
-        from models.loop import Fit, Schedule
-        from models.objectives import Levels
-        from models.weights import weights_of
+        from harken.featurize.encoder.backbone import Backbone
+        from harken.models.networks.classifier import Classifier, Head
+        from harken.models.networks.loop import Fit, Schedule
+        from harken.models.networks.objectives import Levels
+        from harken.models.networks.weights import weights_of
 
         self.zip_: bytes
         backbone, (learned, checked) = Backbone.unpacked(self.zip_), sample.held_out(seed)
@@ -104,9 +104,9 @@ class Transformer(Estimator):
     def predict_log_proba(self, x: Matrix) -> Matrix:
         import torch
 
-        from featurize.backbone import windows_of
-        from models.classifier import Head
-        from models.weights import restored
+        from harken.featurize.encoder.backbone import windows_of
+        from harken.models.networks.classifier import Head
+        from harken.models.networks.weights import restored
 
         encoder = _encoder(self.zip_)
         texts = windows_of(x, encoder.tokenizer, self.window)
@@ -121,9 +121,9 @@ class Transformer(Estimator):
         return int(self.sizes_[0]), self.hidden, self.dropout, self.vader, int(self.sizes_[1])
 
     def _texts(self, sample: Sample, backbone: "Backbone") -> "Texts":
-        from featurize.backbone import windows_of
-        from models.classifier import Texts
-        from models.objectives import weighted_levels
+        from harken.featurize.encoder.backbone import windows_of
+        from harken.models.networks.classifier import Texts
+        from harken.models.networks.objectives import weighted_levels
 
         windows = windows_of(sample.x, backbone.tokenizer, self.window)
         targets = weighted_levels(sample, self._sizes[-1])
@@ -138,7 +138,7 @@ class Transformer(Estimator):
 
 @lru_cache(maxsize=8)
 def _encoder(packed: bytes) -> "Encoder":
-    from featurize.backbone import Backbone
-    from featurize.device import fastest_device
+    from harken.featurize.encoder.backbone import Backbone
+    from harken.featurize.encoder.device import fastest_device
 
     return Backbone.unpacked(packed).encoder().to(fastest_device())

@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import Field
 from scipy.special import log_expit
 
-from featurize.blocks.base import Shape
-from featurize.part import Matrix
-from models.context import Context
-from models.estimators.base import Count, Dropout, Estimator, Positive, Sample
+from harken.featurize.blocks.base import Shape
+from harken.featurize.part import Matrix
+from harken.models.context import Context
+from harken.models.estimators.base import Count, Dropout, Estimator, Positive, Sample
 
 _BATCH = 64
 _FEWEST_STEPS = 150

@@ -10,21 +10,21 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
-from corpus.errors import UsageError
-from corpus.reading.options import ReadOptions
-from featurize.blocks.authors import Bandwidth, Syntax
-from featurize.blocks.ngrams import Ngrams
-from featurize.blocks.timelines import Difference, Earlier, Sequence, Turns
-from featurize.extracts import Extracts, View
-from jobs.label_options import LabelOptions
-from jobs.study import Setup
-from models.anomaly import Anomaly
-from models.context import Context
-from models.estimators.base import Sample
-from models.estimators.forest import Forest
-from models.estimators.gru import Gru
-from models.pipeline import Pipeline
-from models.timeline_metrics import OverTimelines, coverage, window
+from harken.corpus.errors import UsageError
+from harken.corpus.reading.options import ReadOptions
+from harken.featurize.blocks.authors import Bandwidth, Syntax
+from harken.featurize.blocks.extracts import Extracts, View
+from harken.featurize.blocks.ngrams import Ngrams
+from harken.featurize.blocks.timelines import Difference, Earlier, Sequence, Turns
+from harken.jobs.training.options import LabelOptions
+from harken.jobs.training.setup import Setup
+from harken.models.context import Context
+from harken.models.estimators.base import Sample
+from harken.models.estimators.forecaster import Anomaly
+from harken.models.estimators.forest import Forest
+from harken.models.estimators.gru import Gru
+from harken.models.metrics.timelines import OverTimelines, coverage, window
+from harken.models.pipeline import Pipeline
 from tests.helpers import as_csv, json_lines, write
 from tests.labelled import authors, encoded, saved, setup, timelines
 

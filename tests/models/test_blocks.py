@@ -5,14 +5,14 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction import FeatureHasher
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from corpus.errors import UsageError
-from featurize.blocks.metadata import Markup, Metadata
-from featurize.blocks.ngrams import Ngrams
-from featurize.blocks.style import Style
-from featurize.blocks.vader import Vader
-from featurize.dictionary import Dictionary, empath, parse, read_dictionary
-from featurize.language import has_foreign_sentence, is_foreign
-from featurize.tokens import tokenize
+from harken.corpus.errors import UsageError
+from harken.featurize.blocks.metadata import Markup, Metadata
+from harken.featurize.blocks.ngrams import Ngrams
+from harken.featurize.blocks.style import Style
+from harken.featurize.blocks.vader import Vader
+from harken.featurize.text.dictionary import Dictionary, empath, parse, read_dictionary
+from harken.featurize.text.language import has_foreign_sentence, is_foreign
+from harken.featurize.text.words import tokenize
 from tests.helpers import write
 from tests.labelled import forum, setup
 

@@ -8,10 +8,10 @@ from scipy.special import log_softmax, softmax
 from sklearn import metrics
 from sklearn.neighbors import KNeighborsClassifier
 
-from models.decision import Decision, risk
-from models.estimators.resampling import condensed, smote
-from models.metrics import Figures, macro_f1
-from models.voting import vote
+from harken.models.calibration import Decision, risk
+from harken.models.estimators.resampling import condensed, smote
+from harken.models.metrics.classification import Figures, macro_f1
+from harken.models.voting import vote
 
 LEVELS = ["green", "amber", "red"]
 

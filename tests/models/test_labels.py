@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corpus.errors import UsageError
-from models.folds import Folds
-from models.groups import connect
+from harken.corpus.errors import UsageError
+from harken.models.validation.folds import Folds
+from harken.models.validation.groups import connect
 from tests.helpers import as_csv, json_lines, write
 from tests.labelled import forum, setup
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from models.estimators.base import Sample
-from models.estimators.linear import Logistic
-from models.groups import Seen
-from models.holdout import early_stopping_rows
-from models.saved import Saved
-from models.self_training import self_train
+from harken.models.estimators.base import Sample
+from harken.models.estimators.early_stopping import early_stopping_rows
+from harken.models.estimators.linear import Logistic
+from harken.models.saving.saved import Saved
+from harken.models.self_training.rounds import self_train
+from harken.models.validation.groups import Seen
 from tests.labelled import forum, setup, topics
 from tests.models.test_self_training import ready
 

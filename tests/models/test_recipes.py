@@ -6,15 +6,15 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
-from corpus.errors import UsageError
-from featurize.extracts import Extracts
-from models.card import Record
-from models.model import Model
-from models.pipeline import Pipeline
-from models.recipe_file import changed, from_toml, read_recipe, shipped, to_toml
-from models.saved import Saved
-from models.search_space import for_levels
-from models.validation import Validation
+from harken.corpus.errors import UsageError
+from harken.featurize.blocks.extracts import Extracts
+from harken.models.model import Model
+from harken.models.pipeline import Pipeline
+from harken.models.recipes.files import changed, from_toml, read_recipe, shipped, to_toml
+from harken.models.recipes.search_space import for_levels
+from harken.models.saving.card import Record
+from harken.models.saving.saved import Saved
+from harken.models.validation.study import Validation
 from tests.helpers import write
 from tests.labelled import authors, encoded, forum, setup, timelines
 
@@ -111,7 +111,7 @@ def test_a_block_without_input_is_reported_and_left_out(tmp_path):
 
 
 def test_without_the_english_pipeline_a_recipe_says_how_to_get_it(tmp_path, monkeypatch):
-    monkeypatch.setattr("featurize.tokens.find_spec", lambda _: None)
+    monkeypatch.setattr("harken.featurize.text.words.find_spec", lambda _: None)
     with pytest.raises(UsageError, match="spacy download en_core_web_sm"):
         setup(tmp_path, forum(), "ideation-svm")
     assert setup(tmp_path, forum(), "auto").notes == []

@@ -10,13 +10,13 @@ from pathlib import Path
 import pytest
 from pydantic import create_model
 
-from corpus.errors import UsageError
-from featurize.description import Description, Embedding
-from models import folder as folder_module
-from models.estimators.linear import Logistic
-from models.folder import check_room, holds
-from models.manifest import Manifest
-from models.saved import Saved
+from harken.corpus.errors import UsageError
+from harken.featurize.encoder.description import Description, Embedding
+from harken.models.estimators.linear import Logistic
+from harken.models.saving import folder as folder_module
+from harken.models.saving.folder import check_room, holds
+from harken.models.saving.manifest import Manifest
+from harken.models.saving.saved import Saved
 from tests.helpers import write
 from tests.kills import Killed, killed_at
 from tests.released import FINGERPRINTS
@@ -45,8 +45,8 @@ def test_later_fields_with_defaults_change_no_fingerprint_and_no_byte(released, 
     manifest = create_model(
         "Later", __base__=Manifest, affect=(description | None, ...), language=(str, "en")
     )
-    monkeypatch.setattr("models.saved.Manifest", manifest)
-    monkeypatch.setattr("models.folder.Manifest", manifest)
+    monkeypatch.setattr("harken.models.saving.saved.Manifest", manifest)
+    monkeypatch.setattr("harken.models.saving.folder.Manifest", manifest)
 
     saved = read(released, "bigru")
     assert saved.affect.overlap == 0

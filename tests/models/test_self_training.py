@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import log_softmax
 
-from featurize.extracts import Extracts
-from models.next_labels import varied
-from models.pseudo_labels import Picks, SelfTraining
-from models.recipe_file import changed
-from models.self_training import Fitter, self_train
-from models.unlabelled import Pool, PoolBlock, best
+from harken.featurize.blocks.extracts import Extracts
+from harken.models.recipes.files import changed
+from harken.models.self_training.candidates import Pool, PoolBlock, best
+from harken.models.self_training.pseudo_labels import Picks, SelfTraining
+from harken.models.self_training.rounds import Fitter, self_train
+from harken.models.self_training.to_label import varied
 from tests.labelled import setup, topics
 
 

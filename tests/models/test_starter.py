@@ -5,10 +5,10 @@ import tomllib
 import pyarrow as pa
 import pytest
 
-from featurize.examples import Examples
-from featurize.extracts import Extracts
-from jobs.model_choice import load_model
-from models.saved import STARTER
+from harken.featurize.blocks.extracts import Extracts
+from harken.featurize.examples import Examples
+from harken.jobs.scoring.store_models import load_model
+from harken.models.saving.saved import STARTER
 from tests.helpers import ROOT
 
 CALM = (

@@ -9,24 +9,24 @@ import torch
 from accelerate.state import AcceleratorState
 from torch.nn import functional
 
-from corpus.errors import UsageError
-from featurize.backbone import Backbone, windows_of
-from featurize.checkpoints import locate
-from featurize.encoder import Encoder
-from featurize.extracts import Extracts
-from featurize.networks import Classifier
-from models import classifier
-from models.card import Record
-from models.context import Context
-from models.fitter import Fitter
-from models.loop import Fit, Schedule
-from models.masked import MaskedModel, OwnLoss, Passages
-from models.model import Model
-from models.objectives import Levels, supervised_contrastive
-from models.recipe_file import read_recipe, shipped
-from models.saved import Saved
-from models.validation import Validation
-from models.voting import best_weights
+from harken.corpus.errors import UsageError
+from harken.featurize.blocks.extracts import Extracts
+from harken.featurize.encoder.backbone import Backbone, windows_of
+from harken.featurize.encoder.batching import Encoder
+from harken.featurize.encoder.hub import locate
+from harken.featurize.encoder.pretrained import Classifier
+from harken.models.context import Context
+from harken.models.executor import Fitter
+from harken.models.model import Model
+from harken.models.networks import classifier
+from harken.models.networks.loop import Fit, Schedule
+from harken.models.networks.masked import MaskedModel, OwnLoss, Passages
+from harken.models.networks.objectives import Levels, supervised_contrastive
+from harken.models.recipes.files import read_recipe, shipped
+from harken.models.saving.card import Record
+from harken.models.saving.saved import Saved
+from harken.models.validation.study import Validation
+from harken.models.voting import best_weights
 from tests import checkpoints
 from tests.labelled import PHRASES, authors, encoded, forum, setup
 

@@ -4,16 +4,16 @@ import pandas as pd
 import pytest
 from deltalake import DeltaTable
 
-from corpus.reading.labels import read_labels
-from corpus.reading.options import ReadOptions
-from corpus.store.predictions import chosen
-from corpus.store.store import Store
-from corpus.store.tables import FEATURE_CACHE
-from jobs.affect_choice import recorded_description
-from jobs.check import check
-from jobs.export import export
-from jobs.score import score
-from models.saved import Saved
+from harken.corpus.reading.label_files import read_labels
+from harken.corpus.reading.options import ReadOptions
+from harken.corpus.store.format import FEATURE_CACHE
+from harken.corpus.store.predictions import chosen
+from harken.corpus.store.store import Store
+from harken.jobs.check import check
+from harken.jobs.export import export
+from harken.jobs.score import score
+from harken.jobs.scoring.affect_choice import recorded_description
+from harken.models.saving.saved import Saved
 from tests.labelled import saved
 from tests.released import FINGERPRINTS
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import TextIO
 
-from corpus.reading.containers.header import SEARCHED_ROWS, Header, no_header
-from corpus.reading.limits import RECORD_CHARACTERS
-from corpus.reading.records import Chunk, Reading, Record, Row, chunked
+from harken.corpus.reading.containers.header import SEARCHED_ROWS, Header, no_header
+from harken.corpus.reading.limits import RECORD_CHARACTERS
+from harken.corpus.reading.records import Chunk, Reading, Record, Row, chunked
 
 _SEPARATORS = ",\t;|"
 _NO_SEPARATOR = "\x1f"

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import TextIO
 
-from corpus.errors import NoPostsError
-from corpus.reading.containers import (
+from harken.corpus.errors import NoPostsError
+from harken.corpus.reading.containers import (
     delimited,
     excel,
     json_document,
@@ -13,8 +13,8 @@ from corpus.reading.containers import (
     parquet,
     xml_document,
 )
-from corpus.reading.records import Chunk, Reading
-from corpus.reading.streams import Stream, opened
+from harken.corpus.reading.records import Chunk, Reading
+from harken.corpus.reading.streams import Stream, opened
 
 _JSON = re.compile(r"\s*(\{\s*[\"}]|\[\s*[\[\]{]|window\.YTD\.(community_)?tweets?\.part)")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")

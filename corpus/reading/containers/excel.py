@@ -8,12 +8,12 @@ from zipfile import BadZipFile, ZipFile
 
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 
-from corpus.errors import NoPostsError, UsageError
-from corpus.reading.containers.header import SEARCHED_ROWS, Header, no_header
-from corpus.reading.containers.shared_strings import holds_more_text
-from corpus.reading.limits import SHEET_TEXT_BYTES, WORKBOOK_BYTES
-from corpus.reading.records import Chunk, Reading, Row, chunked
-from corpus.reading.streams import Stream
+from harken.corpus.errors import NoPostsError, UsageError
+from harken.corpus.reading.containers.header import SEARCHED_ROWS, Header, no_header
+from harken.corpus.reading.containers.shared_strings import holds_more_text
+from harken.corpus.reading.limits import SHEET_TEXT_BYTES, WORKBOOK_BYTES
+from harken.corpus.reading.records import Chunk, Reading, Row, chunked
+from harken.corpus.reading.streams import Stream
 
 
 def chunks(stream: Stream, reading: Reading) -> Iterator[Chunk]:

@@ -4,9 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from corpus.errors import NoPostsError, UsageError
-from corpus.reading.names import anchor_columns, match_columns, no_anchor_column, recognised
-from corpus.reading.records import Reading, Record
+from harken.corpus.errors import NoPostsError, UsageError
+from harken.corpus.reading.columns import (
+    anchor_columns,
+    match_columns,
+    no_anchor_column,
+    recognised,
+)
+from harken.corpus.reading.records import Reading, Record
 
 SEARCHED_ROWS = 50
 _PLATFORM_TEXT = ("cooked", "subreddit")

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, TextIO
 
-from corpus.errors import UsageError
-from corpus.reading.limits import RECORD_CHARACTERS
-from corpus.reading.records import CHUNK_CHARACTERS, Chunk, Reading, Row, chunked
+from harken.corpus.errors import UsageError
+from harken.corpus.reading.limits import RECORD_CHARACTERS
+from harken.corpus.reading.records import CHUNK_CHARACTERS, Chunk, Reading, Row, chunked
 
 _BETWEEN = re.compile(r"[\s,;]*")
 # A Twitter archive's files are JavaScript: one assignment of a JSON list.

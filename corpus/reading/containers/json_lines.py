@@ -10,8 +10,8 @@ from typing import IO, Any
 import msgspec
 import numpy as np
 
-from corpus.reading.limits import RECORD_CHARACTERS
-from corpus.reading.records import CHUNK_CHARACTERS, Chunk, Reading, Record
+from harken.corpus.reading.limits import RECORD_CHARACTERS
+from harken.corpus.reading.records import CHUNK_CHARACTERS, Chunk, Reading, Record
 
 _REFUSED = (msgspec.DecodeError, UnicodeError, RecursionError)
 _TOO_LONG = f"the line is longer than {RECORD_CHARACTERS:,} characters"

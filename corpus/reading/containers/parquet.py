@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from corpus.reading.records import Chunk, Reading, Row, chunked
-from corpus.reading.streams import Stream
+from harken.corpus.reading.records import Chunk, Reading, Row, chunked
+from harken.corpus.reading.streams import Stream
 
 _BATCH_ROWS = 128
 _BATCH_BYTES = 32 << 20

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
-from corpus.errors import NoPostsError
-from corpus.reading.limits import RECORD_CHARACTERS
-from corpus.reading.records import Chunk, Reading
-from corpus.reading.streams import Stream
+from harken.corpus.errors import NoPostsError
+from harken.corpus.reading.limits import RECORD_CHARACTERS
+from harken.corpus.reading.records import Chunk, Reading
+from harken.corpus.reading.streams import Stream
 
 ROOT = "<root>"
 

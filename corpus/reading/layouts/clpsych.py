@@ -6,15 +6,15 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 from xml.etree.ElementTree import Element
 
-from corpus.errors import UsageError
-from corpus.reading.containers.xml_document import ROOT
-from corpus.reading.inputs import InputFile
-from corpus.reading.layouts import table
-from corpus.reading.layouts.html_body import body
-from corpus.reading.layouts.nested import by_record, guarded
-from corpus.reading.records import Chunk, Columns, Layout, Reading, Record
-from corpus.reading.streams import opened
-from corpus.reading.values import unescape
+from harken.corpus.errors import UsageError
+from harken.corpus.reading.containers.xml_document import ROOT
+from harken.corpus.reading.inputs import InputFile
+from harken.corpus.reading.layouts import table
+from harken.corpus.reading.layouts.html_body import body
+from harken.corpus.reading.layouts.nested import by_record, guarded
+from harken.corpus.reading.records import Chunk, Columns, Layout, Reading, Record
+from harken.corpus.reading.streams import opened
+from harken.corpus.reading.values import unescape
 
 _TIMELINE_COLUMNS = {"postid", "date", "title", "content"}
 

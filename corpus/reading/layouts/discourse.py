@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from corpus.reading.layouts.html_body import body
-from corpus.reading.layouts.nested import by_record, guarded
-from corpus.reading.records import Layout, Reading, Record
-from corpus.reading.values import to_bool, to_int
+from harken.corpus.reading.layouts.html_body import body
+from harken.corpus.reading.layouts.nested import by_record, guarded
+from harken.corpus.reading.records import Layout, Reading, Record
+from harken.corpus.reading.values import to_bool, to_int
 
 _NOT_POSTS = {2: "system notice", 3: "system notice", 4: "staff whisper"}
 

@@ -4,8 +4,8 @@ import re
 
 from selectolax.lexbor import LexborHTMLParser
 
-from corpus.reading.limits import HTML_TAGS
-from corpus.reading.records import Record
+from harken.corpus.reading.limits import HTML_TAGS
+from harken.corpus.reading.records import Record
 
 # Quotes, previews of linked pages, captions of uploads, and code for the browser.
 _NOT_THEIRS = "blockquote, aside.quote, aside.onebox, .lightbox .meta, script, style"

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from corpus.errors import UsageError
-from corpus.reading.records import Chunk, Columns, Reading, Record
+from harken.corpus.errors import UsageError
+from harken.corpus.reading.records import Chunk, Columns, Reading, Record
 
 _MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
 _REJECT = {"reject": "a field is missing, or is not laid out as the platform writes it"}

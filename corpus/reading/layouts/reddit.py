@@ -5,11 +5,18 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus.reading.layouts.table import REPLY_KEYS, reject_nested_replies
-from corpus.reading.names import USUAL, anchor_columns, extra_columns, match_columns, only, plain
-from corpus.reading.records import Chunk, Columns, Layout, Reading, Record
-from corpus.reading.strings import changed_where, to_strings
-from corpus.reading.values import unescape
+from harken.corpus.reading.columns import (
+    USUAL,
+    anchor_columns,
+    extra_columns,
+    match_columns,
+    only,
+    plain,
+)
+from harken.corpus.reading.layouts.table import REPLY_KEYS, reject_nested_replies
+from harken.corpus.reading.records import Chunk, Columns, Layout, Reading, Record
+from harken.corpus.reading.strings import changed_where, to_strings
+from harken.corpus.reading.values import unescape
 
 _API = {
     "id": "id",

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from corpus.reading.names import (
+from harken.corpus.reading.columns import (
     anchor_columns,
     extra_columns,
     match_columns,
@@ -11,7 +11,7 @@ from corpus.reading.names import (
     plain,
     recognised,
 )
-from corpus.reading.records import Chunk, Columns, Layout, Reading, Record
+from harken.corpus.reading.records import Chunk, Columns, Layout, Reading, Record
 
 REPLY_KEYS = ("comments", "replies", "children", "answers")
 _CLOCK = re.compile(r"\d\d?([:.]\d\d| ?[ap]m)|\d{4}$", re.IGNORECASE)

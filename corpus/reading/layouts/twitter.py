@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from corpus.reading.inputs import InputFile
-from corpus.reading.layouts.nested import by_record, guarded
-from corpus.reading.records import Layout, Reading, Record
-from corpus.reading.streams import opened
-from corpus.reading.values import unescape
+from harken.corpus.reading.inputs import InputFile
+from harken.corpus.reading.layouts.nested import by_record, guarded
+from harken.corpus.reading.records import Layout, Reading, Record
+from harken.corpus.reading.streams import opened
+from harken.corpus.reading.values import unescape
 
 _RETWEET = {"skip": "retweet"}
 _STREAM_NOTICES = {"delete", "limit", "scrub_geo", "status_withheld", "warning", "disconnect"}

@@ -1,0 +1,1 @@
+"""Choose the posts that a model may learn from, with or without labels."""

@@ -1,0 +1,1 @@
+"""Split text into windows, and give each its affect scores and embedding."""

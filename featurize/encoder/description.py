@@ -1,0 +1,158 @@
+"""The description of an affect model: which pretrained models give the scores and the embedding."""
+
+import hashlib
+import json
+import re
+import tomllib
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from harken.corpus.errors import UsageError
+from harken.featurize.encoder.hub import locate
+from harken.featurize.scores import GROUPS
+from harken.featurize.text.cleaning import Cleaning
+
+SHIPPED = Path(__file__).with_name("shipped")
+_BUILT_IN = {"default": SHIPPED / "affect.toml", "paper": SHIPPED / "paper.toml"}
+_COMMIT = re.compile("[0-9a-f]{40}")
+# Stores and models are matched by hashes of these fields in this order, so never change the list.
+_ALWAYS_HASHED = (
+    *("method", "window", "embedding", "sentiment", "emotion", "tweet"),
+    *("revision", "handle", "link", "emoji_as_words", "adapter", "labels", "activation"),
+)
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    def hashed_fields(self) -> dict[str, object]:
+        """Give the values that make the fingerprint.
+
+        A field that a later Harken adds counts only where it differs from its default. That default
+        must compute what Harken did without the field.
+        """
+        values = dict(self)
+        names = [name for name in _ALWAYS_HASHED if name in values]
+        for name, field in sorted(type(self).model_fields.items()):
+            is_later = name not in _ALWAYS_HASHED and name != "model"
+            if is_later and values[name] != field.get_default(call_default_factory=True):
+                names.append(name)
+        return {name: values[name] for name in names}
+
+
+class Pretrained(_Strict):
+    """A Hub name or a folder, and how its training data spelled handles, links and emoji."""
+
+    model: str
+    revision: str | None = None
+    handle: str | Literal[False] = "@user"
+    link: str | Literal[False] = "http"
+    emoji_as_words: bool = True
+
+    @property
+    def cleaning(self) -> Cleaning:
+        return Cleaning(self.handle or None, self.link or None, self.emoji_as_words)
+
+
+class Embedding(Pretrained):
+    """The model that gives the embedding. With an adapter it gives scores in the same pass."""
+
+    adapter: str | None = None
+    """A path in a TOML file. Once that is read, the adapter's SHA-256."""
+
+
+class Scorer(Pretrained):
+    """A classifier for one group. Published configs misname their labels, so ours are stated."""
+
+    labels: tuple[str, ...]
+    activation: Literal["softmax", "sigmoid"]
+
+
+class Description(_Strict):
+    """All that decides a window's scores and embedding."""
+
+    method: Literal[1] = 1
+    """The version of Harken's own cleaning, splitting and pooling."""
+    window: int = Field(default=128, ge=16)
+    embedding: Embedding
+    sentiment: Scorer | None = None
+    emotion: Scorer | None = None
+    tweet: Scorer | None = None
+
+    @property
+    def scorers(self) -> dict[str, Scorer]:
+        return {group: scorer for group in GROUPS if (scorer := getattr(self, group))}
+
+    @property
+    def models(self) -> dict[str, Pretrained]:
+        return {"embedding": self.embedding, **self.scorers}
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for resolved descriptions that compute the same, wherever their files lie."""
+        text = json.dumps(
+            self, default=_Strict.hashed_fields, separators=(",", ":"), ensure_ascii=False
+        )
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+    def resolved(self, recorded: "Description | None" = None) -> Self:
+        """A copy with exact revisions. A Hub model that `recorded` names keeps its revision."""
+        known = {m.model: m.revision for m in recorded.models.values()} if recorded else {}
+        parts = {}
+        for part, model in self.models.items():
+            # A branch or a tag can move, and a folder's files can change.
+            movable = not (Path(model.model).is_dir() or _COMMIT.fullmatch(model.revision or ""))
+            kept = known.get(model.model) if movable else None
+            exact = kept or locate(model.model, model.revision).revision
+            parts[part] = model.model_copy(update={"revision": exact})
+        return self.model_copy(update=parts)
+
+    @model_validator(mode="after")
+    def _gives_every_score(self) -> Self:
+        for group, known in GROUPS.items():
+            labels = self.scorers[group].labels if group in self.scorers else None
+            if labels is None and self.embedding.adapter is None:
+                raise ValueError(f"it needs a [{group}] table, or an adapter in [embedding]")
+            if labels is not None and (set(labels) - set(known) or len(set(labels)) < len(labels)):
+                raise ValueError(f"[{group}] labels must be distinct and among {', '.join(known)}")
+        return self
+
+
+def read_description(name: str) -> tuple[Description, bytes | None]:
+    """The description called `default` or `paper`, or in the file `name`, and its adapter."""
+    path = _BUILT_IN.get(name, Path(name))
+    try:
+        tables = _tables(path)
+        if "embedding" not in tables:
+            tables["embedding"] = _tables(_BUILT_IN["default"])["embedding"]
+        description = Description.model_validate(tables)
+        if description.embedding.adapter is None:
+            return description, None
+        adapter = Path(description.embedding.adapter).read_bytes()
+    except OSError as error:
+        raise UsageError(
+            f"Cannot read {error.filename}: {error.strerror}. "
+            "--affect takes default, paper or a TOML file."
+        ) from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "as a whole"
+        raise UsageError(f"{path} is no affect description: {place}: {first['msg']}.") from None
+    except ValueError as error:
+        raise UsageError(f"{path} is not TOML: {error}.") from None
+    digest = hashlib.sha256(adapter).hexdigest()
+    embedding = description.embedding.model_copy(update={"adapter": digest})
+    return description.model_copy(update={"embedding": embedding}), adapter
+
+
+def _tables(path: Path) -> dict[str, object]:
+    """The file's content, with the paths in it made absolute. They start from its own folder."""
+    tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    for table in (value for value in tables.values() if isinstance(value, dict)):
+        for key in {"model", "adapter"} & table.keys():
+            local = (path.parent / Path(str(table[key])).expanduser()).resolve()
+            if key == "adapter" or local.is_dir():
+                table[key] = str(local)
+    return tables

@@ -1,0 +1,1 @@
+"""Find the posts and authors that need a person's attention."""

@@ -1,0 +1,26 @@
+"""The page of `evaluate` and `compare`. It holds figures, and no post."""
+
+from collections.abc import Sequence
+
+from harken.jobs.output.pages import render
+from harken.models.metrics.classification import Figures
+from harken.models.metrics.text import overview, per_class
+
+
+def write_page(
+    out: str,
+    title: str,
+    results: dict[str, Figures],
+    notes: list[str],
+    tables: Sequence[list[list[str]]] = (),
+) -> None:
+    render(
+        out,
+        "figures.html",
+        title=title,
+        results=results,
+        notes=notes,
+        tables=tables,
+        overview=overview,
+        per_class=per_class,
+    )

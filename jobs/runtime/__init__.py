@@ -1,0 +1,1 @@
+"""Where work runs: a job's session, and Ray's tasks, actors, Train and Tune."""

@@ -1,0 +1,1 @@
+"""The steps of scoring: read, plan, encode and predict."""

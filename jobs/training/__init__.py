@@ -1,0 +1,1 @@
+"""The steps of training: load the labels, make folds, extract, fit and save."""

@@ -1,0 +1,1 @@
+"""Train and measure the adapter that gives the affect scores."""

@@ -1,0 +1,1 @@
+"""The torch networks, their losses, and the loop that trains them."""

@@ -1,0 +1,1 @@
+"""Save a model as a folder, and load it again."""

@@ -1,0 +1,133 @@
+"""A model as a folder of TOML, JSON, safetensors and native formats. Loading runs none of it."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from harken.corpus.errors import UsageError
+from harken.featurize.encoder.description import Description
+from harken.featurize.examples import Examples
+from harken.featurize.part import Matrix
+from harken.models.model import Model
+from harken.models.pipeline import Pipeline
+from harken.models.recipes.files import from_toml, to_toml
+from harken.models.saving.card import Record, card
+from harken.models.saving.folder import CARD, MOMENTS, SEEN, ModelFiles
+from harken.models.saving.manifest import FORMAT, Manifest
+from harken.models.validation.groups import Seen
+
+STARTER = Path(__file__).parents[1] / "starter"
+"""The model that ships, for a store that is given none."""
+_RECIPE = "recipe.toml"
+_WEIGHTS = "weights.safetensors"
+_ADAPTER = "adapter.safetensors"
+
+
+@dataclass(frozen=True)
+class Saved:
+    model: Model
+    affect: Description | None
+    """What computed the features that it reads, if it reads any."""
+    adapter: bytes | None
+    record: Record
+    seen: Seen | None
+    moments: "Saved | None" = None
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for models that predict the same."""
+        return self._files.fingerprint
+
+    def has_seen(self, examples: Examples) -> Matrix:
+        """Whether it learned from a text or from the author of each."""
+        known = np.zeros(len(examples), bool)
+        if self.seen:
+            known |= self.seen.has_text(examples) | self.seen.has_author(examples)
+        return known | self.moments.has_seen(examples) if self.moments else known
+
+    def write(self, location: str) -> None:
+        """Save the model. A kill at any point leaves this one or the one that was there."""
+        self._files.write(location)
+
+    @classmethod
+    def read(cls, location: str) -> Self:
+        """Load a model, and refuse one whose files are missing or changed."""
+        return cls._of(ModelFiles.read(location), location)
+
+    @classmethod
+    def _of(cls, files: ModelFiles, location: str) -> Self:
+        manifest = Manifest.parse(files.manifest, location)
+        contents = {name: files.contents[name] for name in manifest.files}
+        adapter = contents.pop(_ADAPTER, None)
+        pipeline = Pipeline(from_toml(contents.pop(_RECIPE).decode()))
+        manifest.check_versions(_versions(pipeline), location)
+
+        parts = dict(pipeline.parts())
+        arrays = load(contents.pop(_WEIGHTS))
+        for name, value in (arrays | contents).items():
+            path, _, attribute = name.rpartition(".")
+            setattr(parts[path], f"{attribute}_", value)
+
+        moments = cls._of(files.moments, f"{location}/{MOMENTS}") if files.moments else None
+        inner = moments.model if moments else None
+        model = Model(pipeline, manifest.levels, manifest.decision, manifest.english_only, inner)
+        seen = _seen(files, location)
+        saved = cls(model, manifest.affect, adapter, manifest.record, seen, moments)
+        # Serialised anew, it would gain any later settings, and so another fingerprint.
+        vars(saved)["_files"] = files
+        return saved
+
+    @cached_property
+    def _files(self) -> ModelFiles:
+        """Serialise a new model. One that was read keeps the bytes that it was read from."""
+        contents = self._learned_files()
+        manifest = Manifest(
+            format=FORMAT,
+            levels=self.model.levels,
+            decision=self.model.decision,
+            english_only=self.model.english_only,
+            affect=self.affect,
+            versions=_versions(self.model.pipeline),
+            files={name: hashlib.sha256(each).hexdigest() for name, each in contents.items()},
+            record=self.record,
+            moments=self.moments.fingerprint if self.moments else None,
+        )
+        contents[CARD] = card(self.model, self.affect, self.record).encode()
+        if self.seen:
+            contents[SEEN] = save(vars(self.seen))
+        moments = self.moments._files if self.moments else None
+        return ModelFiles(manifest.model_dump_json().encode(), contents, moments)
+
+    def _learned_files(self) -> dict[str, bytes]:
+        """Serialise all that decides a prediction, but for the manifest."""
+        learned = {
+            f"{path}.{attribute.removesuffix('_')}": value
+            for path, part in self.model.pipeline.parts()
+            for attribute, value in part.learned().items()
+        }
+        arrays = {n: v.copy(order="C") for n, v in learned.items() if not isinstance(v, bytes)}
+        return {
+            _RECIPE: to_toml(self.model.recipe).encode(),
+            _WEIGHTS: save(arrays),
+            **{name: value for name, value in learned.items() if isinstance(value, bytes)},
+            **({_ADAPTER: self.adapter} if self.adapter else {}),
+        }
+
+
+def _versions(pipeline: Pipeline) -> dict[str, int]:
+    return {path: part.version for path, part in pipeline.parts()}
+
+
+def _seen(files: ModelFiles, location: str) -> Seen | None:
+    if SEEN not in files.contents:
+        return None
+    try:
+        return Seen(**load(files.contents[SEEN]))
+    except (SafetensorError, TypeError):
+        raise UsageError(f"{location}/{SEEN} is damaged. Restore it, or delete it.") from None

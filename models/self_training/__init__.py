@@ -1,0 +1,1 @@
+"""Learn from unlabelled posts, in rounds of pseudo-labels."""
