@@ -22,7 +22,7 @@ from bench.arithmetic import matrix_rate, operations
 from bench.common import best_times, table
 from harken.corpus.schema import texts_of
 from harken.featurize.encoder.batching import Encoder, fastest_dtype
-from harken.featurize.encoder.hub import Checkpoint
+from harken.featurize.encoder.hub import Pretrained
 from harken.featurize.encoder.pretrained import Embedder, one_pass
 from harken.featurize.encoder.tokenizer import Tokenizer
 from harken.featurize.encoder.windows import Splitter
@@ -102,7 +102,7 @@ def _random_model(data: Path, shape: Shape) -> tuple[Encoder, object]:
         torch.manual_seed(0)
         AutoModel.from_config(config).save_pretrained(folder)
         vocabulary.save_pretrained(folder)
-        checkpoint = Checkpoint("with random weights", "", Path(folder))
+        checkpoint = Pretrained("with random weights", "", Path(folder))
         tokenizer = Tokenizer(checkpoint, Cleaning(emoji_as_words=bool(find_spec("emoji"))))
         if shape.has_adapter:
             return Encoder(tokenizer, one_pass(checkpoint, load_file(ADAPTER))), config

@@ -12,7 +12,7 @@ import torch
 from transformers import AutoTokenizer, pipeline
 
 from harken.featurize.encoder.batching import fastest_dtype, pad
-from harken.featurize.encoder.hub import Checkpoint
+from harken.featurize.encoder.hub import Pretrained
 from harken.featurize.encoder.pretrained import Embedder
 
 # Both runtimes would report their use to their makers.
@@ -24,7 +24,7 @@ Peer = Callable[[list[str], int], np.ndarray]
 PIPELINE = "transformers.pipeline"
 
 
-def peers(checkpoint: Checkpoint, folder: Path) -> Iterator[tuple[str, Peer]]:
+def peers(checkpoint: Pretrained, folder: Path) -> Iterator[tuple[str, Peer]]:
     """Those in bf16 take part where the CPU multiplies in it."""
     has_bf16 = fastest_dtype(torch.device("cpu")) == torch.bfloat16
     tokenizer, embedder = AutoTokenizer.from_pretrained(checkpoint.folder), Embedder(checkpoint)
@@ -40,7 +40,7 @@ def peers(checkpoint: Checkpoint, folder: Path) -> Iterator[tuple[str, Peer]]:
         yield "OpenVINO, bf16", _in_order(tokenizer, _openvino(embedder, inputs, "bf16"))
 
 
-def _pipeline(checkpoint: Checkpoint) -> Peer:
+def _pipeline(checkpoint: Pretrained) -> Peer:
     """It does not pool, and its padding must be left out of the mean."""
     own = pipeline("feature-extraction", str(checkpoint.folder), device="cpu")
     length = cache(lambda text: len(own.tokenizer.encode(text)))
@@ -53,7 +53,7 @@ def _pipeline(checkpoint: Checkpoint) -> Peer:
     return run
 
 
-def _sentence_transformers(checkpoint: Checkpoint, dtype: torch.dtype) -> Peer:
+def _sentence_transformers(checkpoint: Pretrained, dtype: torch.dtype) -> Peer:
     from sentence_transformers import SentenceTransformer
 
     whole = SentenceTransformer(str(checkpoint.folder), device="cpu")

@@ -15,13 +15,13 @@ from bench.common import table
 from harken.featurize.blocks.extracts import Extracts
 from harken.featurize.examples import Rows
 from harken.jobs.runtime.connection import connected
-from harken.jobs.training.options import FitOptions, LabelOptions, PoolOptions
+from harken.jobs.training.options import FitOptions, LabelOptions, SelfTrainingOptions
 from harken.jobs.training.setup import Setup
 from harken.jobs.training.unlabelled import Unlabelled
 from harken.models.executor import Fitter
 from harken.models.metrics.classification import macro_f1
 from harken.models.recipes.schema import Recipe
-from harken.models.self_training.candidates import Pool, PoolBlock
+from harken.models.self_training.candidates import CandidateBatch, Candidates
 from harken.models.self_training.rounds import self_train
 from harken.models.validation.folds import Folds
 from harken.models.validation.study import Study, Validation
@@ -33,7 +33,7 @@ class Case:
 
     study: Study
     tested: Rows
-    other_pool: Pool | None = None
+    other_pool: Candidates | None = None
 
 
 def run(case: Case, job: tuple[Recipe, int, int]) -> tuple[float, float, bool]:
@@ -46,7 +46,9 @@ def run(case: Case, job: tuple[Recipe, int, int]) -> tuple[float, float, bool]:
         if all(len(set(groups[own][whole.y[own] == k])) > 2 for k in range(len(whole.levels))):
             break
     rest = free[~np.isin(groups[free], groups[own])]
-    pool = case.other_pool or Pool([PoolBlock(rest, {key: x[rest] for key, x in known.items()})])
+    pool = case.other_pool or Candidates(
+        [CandidateBatch(rest, {key: x[rest] for key, x in known.items()})]
+    )
     extracts = Extracts(whole.examples[own], {key: x[own] for key, x in known.items()})
     folds = Folds.stratified(whole.y[own], groups[own], recipe.folds, seed)
     study, fitter = Study(extracts, whole.levels, whole.y[own], folds, seed), Fitter(recipe, seed)
@@ -73,14 +75,16 @@ def case_of(
         inputs, fit = [data / "cssrs/posts.parquet"], FitOptions(folds="fold")
     else:
         inputs, fit = [data / f"ltedi/{split}.parquet" for split in ("train", "test")], FitOptions()
-    reddit = PoolOptions([str(data / "reddit/posts.parquet")])
+    reddit = SelfTrainingOptions([str(data / "reddit/posts.parquet")])
     setup = Setup.of(list(map(str, inputs)), [recipe], None, kept, fit, reddit).extracted(stack)
     is_test = np.array([own.startswith("test") for own in setup.study.examples.last("id")])
     case = Case(
         setup.study, np.flatnonzero(setup.study.folds.fold >= 3 if name == "cssrs" else is_test)
     )
     if name == "off-topic" and (pool := Unlabelled.read(setup, stack)):
-        case = replace(case, other_pool=Pool(pool.extracted(setup, f"{cache}-spare", stack)[1]))
+        case = replace(
+            case, other_pool=Candidates(pool.extracted(setup, f"{cache}-spare", stack)[1])
+        )
     return case, setup.recipes[0]
 
 
@@ -120,7 +124,7 @@ def main(
 ) -> None:
     """CACHE is a store that keeps the features."""
     header = [
-        "Pool",
+        "Candidates",
         "Recipe",
         "Labels",
         "Supervised",

@@ -10,11 +10,11 @@ from harken.corpus.io.database import Database
 from harken.corpus.replies import IN_ORDER, REPLIES_READ
 from harken.corpus.schema import KEY_SQL
 
-Level = Literal["post", "author", "timeline"]
+Unit = Literal["post", "author", "timeline"]
 Input = Literal["encoder", "details", "replies"]
 """What a model may read beside a post's text. Details are its time and its metadata."""
 
-UNIT: dict[Level, str] = {
+UNIT: dict[Unit, str] = {
     "post": "concat_ws(chr(0), source, kind, id)",
     "author": "source || chr(0) || author",
     "timeline": "source || chr(0) || nullif(concat(author, chr(0), timeline), chr(0))",
@@ -29,7 +29,7 @@ WRITTEN = f"created_at, length(timeline), timeline, {IN_ORDER}, kind, digest"
 
 def read_units(
     db: Database,
-    level: Level,
+    level: Unit,
     columns: Sequence[str],
     with_replies: bool,
     in_order: bool = False,

@@ -13,7 +13,7 @@ from harken.featurize.scores import NAMES
 
 
 @dataclass(frozen=True)
-class Features:
+class Encodings:
     """`counts` has each post's number of windows. The other arrays have a row for each window."""
 
     counts: NDArray[np.intp]

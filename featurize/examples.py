@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from harken.corpus.schema import FEATURES, full_text
-from harken.corpus.units import Level
-from harken.featurize.encodings import Features, mean_scores
+from harken.corpus.units import Unit
+from harken.featurize.encodings import Encodings, mean_scores
 from harken.featurize.part import Matrix
 from harken.featurize.text.words import tokenize
 
 Rows = NDArray[np.intp]
-Text = Literal["post", "replies", "first reply", "post and replies"]
+TextSource = Literal["post", "replies", "first reply", "post and replies"]
 MOMENTS = "moments"
 """The column that has a moments model's probabilities, if one was given."""
 _MOMENT_LABELS = ["is", "ie"]
@@ -32,11 +32,11 @@ class Examples:
     first: Rows
     start: Rows
     stop: Rows
-    _tokens: dict[Text, list[list[str]]] = field(default_factory=dict, init=False, repr=False)
+    _tokens: dict[TextSource, list[list[str]]] = field(default_factory=dict, init=False, repr=False)
     _narrowed: dict[object, "Examples | None"] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def of(cls, posts: pa.Table, level: Level) -> Self:
+    def of(cls, posts: pa.Table, level: Unit) -> Self:
         """From posts in the order of their units."""
         rows = np.arange(posts.num_rows)
         if level == "post":
@@ -67,7 +67,7 @@ class Examples:
     def replies(self) -> list[list[str]]:
         return [[r for each in posts for r in each or []] for posts in self.each("replies")]
 
-    def texts(self, text: Text = "post") -> list[str]:
+    def texts(self, text: TextSource = "post") -> list[str]:
         if text in ("replies", "first reply"):
             return ["\n\n".join(each if text == "replies" else each[:1]) for each in self.replies]
         pairs = zip(self.each("title"), self.each("text"), strict=True)
@@ -76,18 +76,18 @@ class Examples:
             own = [posts + replies for posts, replies in zip(own, self.replies, strict=True)]
         return ["\n\n".join(parts) for parts in own]
 
-    def tokens(self, text: Text = "post") -> list[list[str]]:
+    def tokens(self, text: TextSource = "post") -> list[list[str]]:
         """Computed once, however many blocks read them."""
         if text not in self._tokens:
             self._tokens[text] = tokenize(self.texts(text))
         return self._tokens[text]
 
     @cached_property
-    def features(self) -> Features:
+    def features(self) -> Encodings:
         """The encoder's output, with all of an example's windows together."""
-        by_post = Features.from_arrow(self.posts.select(FEATURES.names).take(self.rows))
+        by_post = Encodings.from_arrow(self.posts.select(FEATURES.names).take(self.rows))
         counts = np.add.reduceat(by_post.counts, self.bounds[:-1])
-        return Features(counts, by_post.spans, by_post.scores, by_post.embeddings)
+        return Encodings(counts, by_post.spans, by_post.scores, by_post.embeddings)
 
     def passages(self) -> list[str]:
         """The text of each window of `features`."""
@@ -100,7 +100,7 @@ class Examples:
         features, counts = self.features, pc.list_value_length(self.posts["windows"]).to_numpy()
         texts = self.passages()
         spans = features.spans - features.spans[:, :1] * np.array([1, 1, 0], np.int32)
-        alone = Features(np.ones(len(texts), np.intp), spans, features.scores, features.embeddings)
+        alone = Encodings(np.ones(len(texts), np.intp), spans, features.scores, features.embeddings)
         details = self.posts.select(["created_at", "metadata", "replies"])
         details = details.take(self.rows.repeat(counts[self.rows]))
         columns = [pa.nulls(len(texts), pa.string()), texts, *details.columns]

@@ -10,14 +10,14 @@ from harken.corpus.errors import UsageError
 from harken.corpus.io.locations import read_file
 from harken.corpus.store.appender import COMMIT_SECONDS
 from harken.corpus.store.damage import Damage, find_damage, how_to_repair
-from harken.corpus.store.predictions import Choice, chosen
+from harken.corpus.store.predictions import ChosenModel, chosen_models
 from harken.corpus.store.repair import repair_tables
 from harken.corpus.store.store import Store, adapter_path
 from harken.featurize.encoder.description import read_description
 from harken.jobs.scoring.affect_choice import recorded_description
 from harken.jobs.scoring.predict import predict
 from harken.jobs.scoring.store_models import damaged_copies, folder_of
-from harken.models.saving.saved import STARTER, Saved
+from harken.models.saving.saved import STARTER, SavedModel
 
 _WHAT_MAY_BE_LOST = {
     "posts": "Posts may be lost. The next harken score reads all of its input again, so give it "
@@ -29,7 +29,7 @@ _WHAT_MAY_BE_LOST = {
 
 
 @dataclass(frozen=True)
-class Summary:
+class CheckResult:
     store: str
     damaged: list[Damage]
     """What is still damaged."""
@@ -45,12 +45,12 @@ class Summary:
         return "\n".join([*lines, *self.notes])
 
 
-def check(location: str, repair: bool = False) -> Summary:
+def check(location: str, repair: bool = False) -> CheckResult:
     """Read every file that the store uses. Without `repair`, nothing is written."""
     Store.require(location)
     found = _all_damage(location)
     if not repair or not found:
-        return Summary(location, found, [], [how_to_repair(location)] if found else [])
+        return CheckResult(location, found, [], [how_to_repair(location)] if found else [])
 
     Store.check_writable(location)
     repair_tables(location, found)
@@ -69,9 +69,9 @@ def check(location: str, repair: bool = False) -> Summary:
         )
     else:
         with ExitStack() as ray:
-            for choice in chosen(store).values():
+            for choice in chosen_models(store).values():
                 predict(store, choice, ray, COMMIT_SECONDS)
-    return Summary(location, left, [each for each in found if each not in left], notes)
+    return CheckResult(location, left, [each for each in found if each not in left], notes)
 
 
 def _all_damage(location: str) -> list[Damage]:
@@ -86,16 +86,16 @@ def _damaged_copies(store: Store) -> Iterator[Damage]:
     digest = recorded_description(store).embedding.adapter
     if digest and _sha256(read_file(store.location, adapter_path(digest))) != digest:
         yield Damage(adapter_path(digest), "is missing or was changed")
-    for choice in chosen(store).values():
+    for choice in chosen_models(store).values():
         for path in damaged_copies(store, choice):
             yield Damage(path, "is missing or was changed")
 
 
 def _restore_copies(store: Store) -> None:
     """Restore the adapter and the starter model, where this Harken ships the very same ones."""
-    starter = Saved.read(str(STARTER))
+    starter = SavedModel.read(str(STARTER))
     adapters = [read_description("default")[1]]
-    for choice in chosen(store).values():
+    for choice in chosen_models(store).values():
         if choice.model == starter.fingerprint and damaged_copies(store, choice):
             starter.write(folder_of(store, choice))
         adapters.append(_adapter_of(store, choice))
@@ -107,9 +107,9 @@ def _restore_copies(store: Store) -> None:
             return
 
 
-def _adapter_of(store: Store, choice: Choice) -> bytes | None:
+def _adapter_of(store: Store, choice: ChosenModel) -> bytes | None:
     try:
-        return Saved.read(folder_of(store, choice)).adapter
+        return SavedModel.read(folder_of(store, choice)).adapter
     except UsageError:
         return None
 

@@ -13,18 +13,18 @@ from harken.corpus.reading.options import ReadOptions
 from harken.jobs.output.metrics_page import write_page
 from harken.jobs.output.pages import check_page
 from harken.jobs.training.labelled import Account
-from harken.jobs.training.options import FitOptions, LabelOptions, PoolOptions
+from harken.jobs.training.options import FitOptions, LabelOptions, SelfTrainingOptions
 from harken.jobs.training.setup import Setup
 from harken.jobs.training.unlabelled import SAMPLE, Unlabelled
-from harken.models.metrics.classification import Figures
-from harken.models.metrics.text import columns, figure_lines, over_folds, with_interval
+from harken.models.metrics.classification import Metrics
+from harken.models.metrics.text import columns, metric_lines, over_folds, with_interval
 from harken.models.recipes.schema import Recipe
 
 _FOLDS = 10
 
 
 @dataclass(frozen=True)
-class Result(Figures):
+class Result(Metrics):
     name: str
     by_fold: list[float]
 
@@ -40,7 +40,7 @@ class Test:
 
 
 @dataclass(frozen=True)
-class Summary(Account):
+class CompareResult(Account):
     levels: list[str]
     folds: int
     recipes: list[Result]
@@ -59,7 +59,7 @@ class Summary(Account):
         ]
 
     def __str__(self) -> str:
-        parts = [[f"{each.name}:", "", *figure_lines(each)] for each in self.recipes]
+        parts = [[f"{each.name}:", "", *metric_lines(each)] for each in self.recipes]
         parts += [*map(columns, self.tables), self.lines()]
         return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
@@ -72,9 +72,9 @@ def compare(
     fit: FitOptions | None = None,
     ablate: bool = False,
     out: str | None = None,
-    pool: PoolOptions | None = None,
+    pool: SelfTrainingOptions | None = None,
     workers: int = 1,
-) -> Summary:
+) -> CompareResult:
     check_page(out)
     setup = Setup.of(inputs, names, reading, labels, fit, pool, _FOLDS)
     whole = {recipe.name: recipe for recipe in setup.recipes}
@@ -103,7 +103,7 @@ def compare(
         name: Result(**vars(each.figures), name=name, by_fold=each.by_fold)
         for name, each in validations.items()
     }
-    summary = Summary(
+    summary = CompareResult(
         **vars(setup.labelled.account.noting(*setup.notes, *_too_few(setup))),
         levels=setup.study.levels,
         folds=len(setup.study.folds),
@@ -112,7 +112,7 @@ def compare(
         tests=[_test(results[name], results[against]) for against, name in pairs],
     )
     if out:
-        figures: dict[str, Figures] = {name: results[name] for name in whole}
+        figures: dict[str, Metrics] = {name: results[name] for name in whole}
         write_page(out, "Recipes on the same folds", figures, summary.notes, summary.tables)
     return summary
 

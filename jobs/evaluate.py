@@ -16,14 +16,14 @@ from harken.jobs.scoring.store_models import load_model, moments_overlap, refuse
 from harken.jobs.training.labelled import Account, LabelledSet, Sources
 from harken.jobs.training.options import LabelOptions
 from harken.models.levels import UNSURE, refuse_others
-from harken.models.metrics.classification import Figures
-from harken.models.metrics.text import figure_lines
+from harken.models.metrics.classification import Metrics
+from harken.models.metrics.text import metric_lines
 from harken.models.model import Model, Prediction, with_moments
 from harken.models.validation.groups import Seen
 
 
 @dataclass(frozen=True)
-class Summary(Figures, Account):
+class EvaluateResult(Metrics, Account):
     model: str
     recipe: str
     levels: list[str]
@@ -34,7 +34,7 @@ class Summary(Figures, Account):
 
     def __str__(self) -> str:
         title = f"{self.recipe} ({self.model}):"
-        return "\n".join([title, "", *figure_lines(self), "", *self.lines()]).rstrip()
+        return "\n".join([title, "", *metric_lines(self), "", *self.lines()]).rstrip()
 
 
 def evaluate(
@@ -43,7 +43,7 @@ def evaluate(
     reading: ReadOptions | None = None,
     labels: LabelOptions | None = None,
     out: str | None = None,
-) -> Summary:
+) -> EvaluateResult:
     check_page(out)
     saved = load_model(location)
     model, recipe = saved.model, saved.model.recipe
@@ -75,8 +75,8 @@ def evaluate(
         )
     y = labelled.y(model.levels)
     timelines = examples.first if recipe.level == "timeline" else None
-    figures = Figures.of(model.levels, y, said.called, said.probabilities, groups, timelines)
-    summary = Summary(
+    figures = Metrics.of(model.levels, y, said.called, said.probabilities, groups, timelines)
+    summary = EvaluateResult(
         **vars(labelled.account.noting(*notes)),
         **vars(figures),
         model=saved.fingerprint,

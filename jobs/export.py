@@ -15,9 +15,9 @@ from harken.corpus.io.spool import Spool
 from harken.corpus.io.table_files import check_table_file, write_batches
 from harken.corpus.schema import KEY, KEY_SQL, POST, TIME
 from harken.corpus.store.damage import naming_damage
-from harken.corpus.store.predictions import Choice, attach_predictions, chosen
+from harken.corpus.store.predictions import ChosenModel, attach_predictions, chosen_models
 from harken.corpus.store.store import Store
-from harken.corpus.units import Level
+from harken.corpus.units import Unit
 from harken.featurize.change import MOST_LATEST
 from harken.featurize.encodings import mean_scores
 from harken.featurize.scores import NAMES
@@ -33,11 +33,11 @@ _NOT_NUMBERS = {field.name: field.type for field in POST} | {
 }
 _ROWS = 2048
 _Columns = dict[str, Any]
-_Models = Mapping[Level, Choice]
+_Models = Mapping[Unit, ChosenModel]
 
 
 @dataclass(frozen=True)
-class Summary:
+class ExportResult:
     out: str
     level: str
     rows: int
@@ -50,14 +50,14 @@ class Summary:
         return f"Wrote {self.rows:,} {self.level}s to {self.out}.{waiting}"
 
 
-def export(location: str, out: str, with_text: bool = False, level: str = "post") -> Summary:
+def export(location: str, out: str, with_text: bool = False, level: str = "post") -> ExportResult:
     check_table_file(out)
     if with_text and level == "author":
         raise UsageError(
             "An author's row has no text. Export posts --with-text, and join by author."
         )
     store = Store.open(location)
-    models, rows, unlabelled = chosen(store), 0, 0
+    models, rows, unlabelled = chosen_models(store), 0, 0
 
     def batches(parts: Iterator[_Columns]) -> Iterator[pa.RecordBatch]:
         nonlocal rows, unlabelled
@@ -79,20 +79,20 @@ def export(location: str, out: str, with_text: bool = False, level: str = "post"
         schema = pa.schema([(name, _NOT_NUMBERS.get(name, pa.float32())) for name in names])
         model = _labelling(models, level)
         write_batches(out, schema, batches(each | _chances(each, model) for each in parts))
-    return Summary(out, level, rows, unlabelled)
+    return ExportResult(out, level, rows, unlabelled)
 
 
-def _labelling(models: _Models, level: str) -> Choice | None:
+def _labelling(models: _Models, level: str) -> ChosenModel | None:
     if level == "author":
         return models.get("author")
     return models.get("post") or models.get("timeline")
 
 
-def _said(model: Choice | None) -> list[str]:
+def _said(model: ChosenModel | None) -> list[str]:
     return ["label", "risk", *(f"p_{level}" for level in model.levels)] if model else []
 
 
-def _chances(columns: _Columns, model: Choice | None) -> _Columns:
+def _chances(columns: _Columns, model: ChosenModel | None) -> _Columns:
     names = enumerate(_said(model)[2:])
     return {name: pc.list_element(columns["probabilities"], place) for place, name in names}
 

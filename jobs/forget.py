@@ -28,7 +28,7 @@ _REDDIT_KINDS = {"t1_": "comment", "t3_": "submission"}
 
 
 @dataclass(frozen=True)
-class Summary:
+class ForgetResult:
     store: str
     erased: int
     """Posts, each with all of its revisions."""
@@ -54,7 +54,7 @@ def forget(
     before: datetime | None = None,
     source: str | None = None,
     kind: str | None = None,
-) -> Summary:
+) -> ForgetResult:
     """A name or an id that the store has never had is refused: it is more likely a slip."""
     if not (authors or posts or before):
         raise UsageError("Say what to forget: --author NAME, --post ID or --older-than AGE.")
@@ -81,12 +81,12 @@ def forget(
         names = [name for place, own in enumerate(authors) for name in request.author(place, own)]
         for place, own in enumerate(posts):
             request.post(place, own, kind)
-        tombstones.bury(store, request.marks(before), before)
+        tombstones.add_tombstones(store, request.marks(before), before)
         forgotten = tombstones.attach_tombstones(db, store)
         erased = len(db.sql(f"SELECT DISTINCT source, kind, id FROM known WHERE {forgotten}"))
     with naming_damage(location):
         erase(store, names)
-        return Summary(location, erased, _mentions(store, names), _OUT_OF_REACH)
+        return ForgetResult(location, erased, _mentions(store, names), _OUT_OF_REACH)
 
 
 @dataclass(frozen=True)

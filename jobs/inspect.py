@@ -52,7 +52,7 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Summary:
+class InspectResult:
     formats: list[Format]
     read: int
     posts: int
@@ -125,7 +125,7 @@ class _Survey:
 
 def inspect(
     inputs: Sequence[str], options: ReadOptions | None = None, seconds: float = SAMPLE_SECONDS
-) -> Summary:
+) -> InspectResult:
     """Read for `seconds`, and then for as long again only the start of each remaining file."""
     files, reader, survey = expand(inputs), Reader(options or ReadOptions()), _Survey()
     formats: list[Format] = []
@@ -152,7 +152,7 @@ def inspect(
     reader.refuse_if_all_ignored(files)
     scale = sum(file.size for file in files) / covered if covered else 1
     tally = survey.tally
-    return Summary(
+    return InspectResult(
         formats=formats,
         read=tally.read,
         posts=tally.posts,

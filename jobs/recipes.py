@@ -16,7 +16,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Summary:
+class RecipesResult:
     recipes: list[Entry]
 
     def __str__(self) -> str:
@@ -25,8 +25,8 @@ class Summary:
         return "\n".join(columns([[r.name, r.level, r.description] for r in self.recipes]))
 
 
-def recipes(name: str | None = None) -> Summary:
+def recipes(name: str | None = None) -> RecipesResult:
     found = {each: read_recipe(each) for each in ([name] if name else shipped())}
-    return Summary(
+    return RecipesResult(
         [Entry(r.name, r.level, r.description, r.removable, source(n)) for n, r in found.items()]
     )

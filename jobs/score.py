@@ -19,7 +19,7 @@ from harken.corpus.store import runs
 from harken.corpus.store.appender import COMMIT_SECONDS
 from harken.corpus.store.damage import naming_damage
 from harken.corpus.store.format import REJECT
-from harken.corpus.store.predictions import Choice, chosen
+from harken.corpus.store.predictions import ChosenModel, chosen_models
 from harken.corpus.store.store import Store
 from harken.jobs.output.terminal import account_lines
 from harken.jobs.scoring import intake
@@ -29,9 +29,9 @@ from harken.jobs.scoring.store_models import ModelChoice
 
 
 @dataclass(frozen=True)
-class Summary(runs.Run):
+class ScoreResult(runs.Run):
     store: str
-    models: list[Choice]
+    models: list[ChosenModel]
     predicted: int
     """Posts and authors to which a model gave a label in this run."""
     files_not_read: int
@@ -70,7 +70,7 @@ def score(
     models: Sequence[str] = (),
     max_rejected: int | None = None,
     reread: bool = False,
-) -> Summary:
+) -> ScoreResult:
     """All input is read, and every model loaded, before the store changes at all."""
     started_at, files, store = datetime.now(UTC), expand(inputs), Store.find(location)
     if store is None:
@@ -86,7 +86,7 @@ def score(
         origins = [file.store for file in files if file.store]
         done = intake.take_in(arrival.posts, location, choice.affect, ray, commit_seconds, origins)
         store, notes = done.store, choice.install(done.store)
-        using = list(chosen(store).values())
+        using = list(chosen_models(store).values())
         labellings = (partial(predict, store, each, ray, commit_seconds) for each in using)
         predicted = sum(map(store.despite_erasure, labellings))
         clashes = done.plan.clashes
@@ -118,7 +118,7 @@ def score(
         again = arrival.with_companions | {reject.file for reject in done.failed}
         known.remember(store, run, tallies, again)
         store.compact()
-        return Summary(
+        return ScoreResult(
             **vars(run),
             store=location,
             models=using,

@@ -15,14 +15,14 @@ from harken.featurize.examples import Examples
 from harken.jobs import train
 from harken.jobs.scoring.store_models import fits, load_model
 from harken.jobs.training import audit
-from harken.jobs.training.options import FitOptions, LabelOptions, PoolOptions
+from harken.jobs.training.options import FitOptions, LabelOptions, SelfTrainingOptions
 from harken.jobs.training.setup import Setup
 from harken.jobs.training.teacher import PICKS, teachers_picks, with_teacher
 from harken.jobs.training.unlabelled import Unlabelled
 from harken.models.metrics.text import columns
 from harken.models.recipes.schema import Recipe
 from harken.models.saving.folder import AUDIT, check_room
-from harken.models.saving.saved import Saved
+from harken.models.saving.saved import SavedModel
 from harken.models.self_training import rounds as self_training
 from harken.models.self_training.journal import JOURNAL, Journal
 
@@ -30,7 +30,7 @@ _POOL = "unfinished-pool-"
 
 
 @dataclass(frozen=True)
-class Summary(train.Summary):
+class SelfTrainResult(train.TrainResult):
     pool: int
     rounds: list[audit.RoundScore]
     kept_round: int
@@ -56,7 +56,7 @@ class Summary(train.Summary):
 def self_train(
     inputs: Sequence[str],
     out: str,
-    pool: PoolOptions,
+    pool: SelfTrainingOptions,
     recipe: str | None = None,
     reading: ReadOptions | None = None,
     labels: LabelOptions | None = None,
@@ -64,7 +64,7 @@ def self_train(
     workers: int = 1,
     to_label: int = 100,
     teacher: str | None = None,
-) -> Summary:
+) -> SelfTrainResult:
     if not pool.unlabeled:
         raise UsageError("Name the pool to learn from with --unlabeled INPUT.")
     check_room(out)
@@ -90,8 +90,8 @@ def finish(
     ray: ExitStack,
     to_label: int = 100,
     notes: tuple[str, ...] = (),
-    teacher: Saved | None = None,
-) -> Summary:
+    teacher: SavedModel | None = None,
+) -> SelfTrainResult:
     from harken.jobs.training.ray_fitter import RayFitter
     from harken.jobs.training.streamed_pool import StreamedPool
 
@@ -122,7 +122,7 @@ def finish(
     if to_label and unlabelled.posts:
         audit.write_to_label(folder, pool, model, study.y, unlabelled.eligible, to_label)
     _tidy(work)
-    return Summary(
+    return SelfTrainResult(
         **vars(trained),
         pool=unlabelled.posts,
         rounds=audit.round_scores(outcome),

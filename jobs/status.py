@@ -8,7 +8,7 @@ from harken.corpus.batch import Reject
 from harken.corpus.io.database import database
 from harken.corpus.store.damage import naming_damage
 from harken.corpus.store.format import FORMAT
-from harken.corpus.store.predictions import Choice, chosen
+from harken.corpus.store.predictions import ChosenModel, chosen_models
 from harken.corpus.store.runs import Run, history, last_with_news, rejects_of, unusable_files
 from harken.corpus.store.store import Store
 from harken.jobs.output.terminal import span
@@ -16,7 +16,7 @@ from harken.jobs.scoring.affect_choice import recorded_description
 
 
 @dataclass(frozen=True)
-class Summary:
+class StatusResult:
     store: str
     format: int
     bytes: int
@@ -28,7 +28,7 @@ class Summary:
     last: datetime | None
     sources: dict[str, int]
     affect: dict[str, Any]
-    models: list[Choice]
+    models: list[ChosenModel]
     runs: int
     last_run: Run | None
     rejects: list[Reject] | None
@@ -67,7 +67,9 @@ class Summary:
         return "\n".join([*lines, *map(str, self.rejects or [])])
 
 
-def status(location: str, with_rejects: bool = False, since: datetime | None = None) -> Summary:
+def status(
+    location: str, with_rejects: bool = False, since: datetime | None = None
+) -> StatusResult:
     """Describe a store. With `since`, also judge the runs from then on."""
     store = Store.open(location)
     with naming_damage(location):
@@ -83,7 +85,7 @@ def _is_overdue(store: Store, runs: list[Run], since: datetime) -> bool:
     return not any(run.is_within_limit for run in recent)
 
 
-def _summary(store: Store, with_rejects: bool, since: datetime | None) -> Summary:
+def _summary(store: Store, with_rejects: bool, since: datetime | None) -> StatusResult:
     with database() as db:
         store.attach(db)
         totals = db.sql("""
@@ -101,14 +103,14 @@ def _summary(store: Store, with_rejects: bool, since: datetime | None) -> Summar
     rejects = None
     if with_rejects and runs:
         rejects = list(rejects_of(store, news)) if news else []
-    return Summary(
+    return StatusResult(
         store=store.name,
         format=FORMAT,
         bytes=store.size,
         **totals.to_pylist()[0],
         sources=dict(sources),
         affect={"fingerprint": description.fingerprint} | description.model_dump(exclude_none=True),
-        models=list(chosen(store).values()),
+        models=list(chosen_models(store).values()),
         runs=len(runs),
         last_run=runs[-1] if runs else None,
         rejects=rejects,

@@ -16,16 +16,16 @@ from harken.jobs.runtime.versions import XGBOOST
 from harken.jobs.scoring.affect_choice import recorded_description
 from harken.jobs.training.incumbent import beside_current
 from harken.jobs.training.labelled import Account
-from harken.jobs.training.options import FitOptions, LabelOptions, PoolOptions
+from harken.jobs.training.options import FitOptions, LabelOptions, SelfTrainingOptions
 from harken.jobs.training.setup import Setup
-from harken.models.metrics.classification import Figures
-from harken.models.metrics.text import figure_lines, over_folds
+from harken.models.metrics.classification import Metrics
+from harken.models.metrics.text import metric_lines, over_folds
 from harken.models.model import Model, mostly_english
 from harken.models.pipeline import Pipeline
 from harken.models.recipes.schema import Recipe
-from harken.models.saving.card import Record, Rival
+from harken.models.saving.card import Comparison, TrainingRecord
 from harken.models.saving.folder import check_room, drop_unfinished, holds
-from harken.models.saving.saved import Saved
+from harken.models.saving.saved import SavedModel
 from harken.models.validation.groups import Seen
 from harken.models.validation.study import Validation
 
@@ -33,14 +33,14 @@ _LIBRARIES = f"lightgbm numpy scikit-learn spacy torch transformers {XGBOOST}"
 
 
 @dataclass(frozen=True)
-class Summary(Figures, Account):
+class TrainResult(Metrics, Account):
     out: str
     model: str
     recipe: str
     level: str
     levels: list[str]
     folds: int
-    current: Rival | None
+    current: Comparison | None
     keep_current: bool
     """Whether the store's model should stay, since the new one was not shown to be better."""
     store: str | None
@@ -51,7 +51,7 @@ class Summary(Figures, Account):
             [
                 f"{self.recipe}, on held-out {self.level}s {over_folds(self.folds)}:",
                 "",
-                *figure_lines(self),
+                *metric_lines(self),
                 "",
                 *([*self.current.lines(), ""] if self.current else []),
                 *self.lines(),
@@ -82,9 +82,9 @@ def train(
     fit: FitOptions | None = None,
     workers: int = 1,
     unlabeled: list[str] | None = None,
-) -> Summary:
+) -> TrainResult:
     check_room(out)
-    pool = PoolOptions(unlabeled)
+    pool = SelfTrainingOptions(unlabeled)
     setup = Setup.of(inputs, [recipe] if recipe else [], reading, labels, fit, pool)
     if setup.pool:
         raise UsageError("To learn labels for posts from --unlabeled, use harken self-train.")
@@ -93,7 +93,7 @@ def train(
         return finish(setup, setup.recipes[0], out)
 
 
-def _write(saved: Saved, out: str, setup: Setup) -> str:
+def _write(saved: SavedModel, out: str, setup: Setup) -> str:
     """A nightly `score --model` may name this folder, so an unbeaten model in it stays there."""
     current, rival = setup.labelled.sources.current(saved.model.recipe.level), saved.record.rival
     unbeaten = current and current[1].model != saved.fingerprint and not (rival and rival.is_beaten)
@@ -103,7 +103,7 @@ def _write(saved: Saved, out: str, setup: Setup) -> str:
     return own
 
 
-def _store_for(saved: Saved, setup: Setup) -> str | None:
+def _store_for(saved: SavedModel, setup: Setup) -> str | None:
     """Name the store that the model is meant for, if `score` would accept the two together."""
     sources = setup.labelled.sources
     current = sources.current(saved.model.recipe.level)
@@ -114,7 +114,7 @@ def _store_for(saved: Saved, setup: Setup) -> str | None:
     return None
 
 
-def finish(setup: Setup, recipe: Recipe, out: str, *notes: str) -> Summary:
+def finish(setup: Setup, recipe: Recipe, out: str, *notes: str) -> TrainResult:
     """Validate, fit and save. Ray must have been reached."""
     from harken.jobs.runtime.quick_train import shares_boosting
     from harken.jobs.training.fitting import validate
@@ -148,7 +148,7 @@ def save(
     out: str,
     *notes: str,
     pseudo_labelled: Examples | None = None,
-) -> Summary:
+) -> TrainResult:
     """Write the model with its record. It learned from `rows`, and from any `pseudo_labelled`."""
     study, recipe = setup.study, model.recipe
     affect = setup.affect if "encoder" in recipe.reads else None
@@ -156,7 +156,7 @@ def save(
     if recipe.choose_weights:
         weights = (f"{name} {member.weight}" for name, member in recipe.members.items())
         notes += (f"the held-out examples chose the weights: {', '.join(weights)}",)
-    record = Record(
+    record = TrainingRecord(
         figures=validation.figures,
         folds=len(study.folds),
         groups=len(np.unique(study.folds.groups[rows])),
@@ -170,7 +170,7 @@ def save(
     learned = [study.examples[rows]]
     if pseudo_labelled:
         learned.append(pseudo_labelled)
-    saved = Saved(
+    saved = SavedModel(
         model,
         affect.description if affect else None,
         affect.adapter if affect else None,
@@ -179,7 +179,7 @@ def save(
         setup.moments,
     )
     out = _write(saved, out, setup)
-    return Summary(
+    return TrainResult(
         **vars(setup.labelled.account.noting(*record.notes)),
         **vars(record.figures),
         out=out,

@@ -14,7 +14,7 @@ from harken.corpus.errors import UsageError
 from harken.corpus.io.locations import replacing
 from harken.featurize.encoder.affect import AffectModel
 from harken.featurize.encoder.description import read_description
-from harken.featurize.encoder.hub import Checkpoint, locate
+from harken.featurize.encoder.hub import Pretrained, locate
 from harken.jobs.runtime.connection import connected
 from harken.models.affect.data import Labelled, read_split
 from harken.models.affect.learner import Learner, prepare
@@ -40,7 +40,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Summary:
+class TrainAffectResult:
     affect: str
     dev: dict[str, float]
     epochs: list[float]
@@ -57,7 +57,7 @@ def train_affect(
     settings: Settings,
     workers: int | None = None,
     checkpoints: str | None = None,
-) -> Summary:
+) -> TrainAffectResult:
     """Train on the `train` rows in `data` and keep the epoch that does best on the `dev` rows."""
     check_room(out)
     train, dev = read_split(data, "train"), read_split(data, "dev")
@@ -82,7 +82,7 @@ def train_affect(
     on_dev = figures(scores, dev.targets, best_thresholds(scores, dev.targets))
     _write(out / _CARD, _card(settings, checkpoint, train, on_dev).encode())
     shutil.rmtree(out / name, ignore_errors=True)
-    return Summary(str(description), on_dev, epochs)
+    return TrainAffectResult(str(description), on_dev, epochs)
 
 
 def check_room(out: Path) -> None:
@@ -104,7 +104,7 @@ def check_room(out: Path) -> None:
             )
 
 
-def write_adapter(out: Path, checkpoint: Checkpoint, adapter: bytes) -> None:
+def write_adapter(out: Path, checkpoint: Pretrained, adapter: bytes) -> None:
     """Save the adapter and its description, so that a kill never pairs it with another backbone.
 
     The description names a second copy of the adapter while the first is replaced.
@@ -122,7 +122,7 @@ def _write(path: Path, content: bytes) -> None:
         file.write(content)
 
 
-def _description(checkpoint: Checkpoint, adapter: str) -> str:
+def _description(checkpoint: Pretrained, adapter: str) -> str:
     return (
         "[embedding]\n"
         f"model = {json.dumps(checkpoint.name, ensure_ascii=False)}\n"
@@ -132,7 +132,7 @@ def _description(checkpoint: Checkpoint, adapter: str) -> str:
 
 
 def _card(
-    settings: Settings, checkpoint: Checkpoint, train: Labelled, dev: dict[str, float]
+    settings: Settings, checkpoint: Pretrained, train: Labelled, dev: dict[str, float]
 ) -> str:
     schedule = settings.schedule
     rows = "\n".join(f"| {title} | {dev[group]:.3f} |" for group, title in TITLES.items())

@@ -30,7 +30,7 @@ _WINDOW, _CHECKED_SHARE, _MOST_CHECKED = 256, 0.05, 1000
 
 
 @dataclass(frozen=True)
-class Summary(Account):
+class TrainBackboneResult(Account):
     out: str
     posts: int
     losses: list[float]
@@ -52,7 +52,7 @@ def train_backbone(
     exclude: Sequence[str] = (),
     workers: int = 1,
     checkpoints: str | None = None,
-) -> Summary:
+) -> TrainBackboneResult:
     folder = local_folder(out)
     if folder.is_file() or {p.name for p in folder.glob("*")} - {UNFINISHED}:
         raise UsageError(f"Give --out a new or empty folder on this machine. {out} is none.")
@@ -77,7 +77,9 @@ def train_backbone(
     network.model.save_pretrained(folder)
     tokenizer.save(folder)
     shutil.rmtree(folder / UNFINISHED, ignore_errors=True)
-    return Summary(**vars(account), out=out, posts=len(texts), losses=[-each for each in scores])
+    return TrainBackboneResult(
+        **vars(account), out=out, posts=len(texts), losses=[-each for each in scores]
+    )
 
 
 def _read(

@@ -8,7 +8,7 @@ from harken.corpus.errors import UsageError
 from harken.corpus.reading.options import ReadOptions
 from harken.jobs import self_train, train
 from harken.jobs.training.forecasters import forecasters
-from harken.jobs.training.options import FitOptions, LabelOptions, PoolOptions
+from harken.jobs.training.options import FitOptions, LabelOptions, SelfTrainingOptions
 from harken.jobs.training.setup import Setup
 from harken.jobs.training.trials import Trials
 from harken.jobs.training.unlabelled import SAMPLE, Unlabelled
@@ -25,7 +25,7 @@ _SELF_TRAINING: Space = {
 
 
 @dataclass(frozen=True)
-class Summary(train.Summary):
+class TuneResult(train.TrainResult):
     trials: int
     resumed: int
     stopped_early: int
@@ -56,8 +56,8 @@ def tune(
     fit: FitOptions | None = None,
     workers: int = 1,
     total: int = 30,
-    pool: PoolOptions | None = None,
-) -> Summary:
+    pool: SelfTrainingOptions | None = None,
+) -> TuneResult:
     check_room(out)
     setup = Setup.of(inputs, [recipe] if recipe else [], reading, labels, fit, pool)
     [base] = setup.recipes
@@ -78,11 +78,11 @@ def tune(
         best = changed(base, trials.best.settings)
         if whole:
             done = self_train.finish(setup, best, whole, out, ray, notes=(note,))
-            own = {field.name: getattr(done, field.name) for field in fields(train.Summary)}
-            trained = train.Summary(**own).noting(done.outcome)
+            own = {field.name: getattr(done, field.name) for field in fields(train.TrainResult)}
+            trained = train.TrainResult(**own).noting(done.outcome)
         else:
             trained = train.finish(setup, best, out, note)
-    return Summary(
+    return TuneResult(
         **vars(trained),
         trials=len(trials.rows),
         resumed=resumed,

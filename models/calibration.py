@@ -18,7 +18,7 @@ _TRUST_IN_LABELS = 0.5
 
 
 @dataclass(frozen=True)
-class Decision:
+class Calibrator:
     """It must be fitted on predictions for rows that the estimator did not learn from."""
 
     slopes: list[float]

@@ -14,7 +14,7 @@ from harken.featurize.blocks.extracts import Extracts
 from harken.featurize.examples import MOMENTS, Examples, Rows
 from harken.featurize.part import Matrix
 from harken.featurize.text.language import has_foreign_sentence, is_foreign
-from harken.models.calibration import Decision, risk
+from harken.models.calibration import Calibrator, risk
 from harken.models.levels import UNSURE
 from harken.models.pipeline import Pipeline
 from harken.models.recipes.schema import Recipe
@@ -39,7 +39,7 @@ class Prediction:
 class Model:
     pipeline: Pipeline
     levels: list[str]
-    decision: Decision
+    decision: Calibrator
     english_only: bool
     """Whether it learned from English alone, and so cannot call other languages."""
     moments: "Model | None" = None

@@ -18,25 +18,25 @@ from harken.models.voting import vote
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingRows:
     """Which examples to learn from, and each one's level and weight."""
 
     rows: Rows
     y: Rows
     weights: Matrix = None
-    checked: "Lesson | None" = None
+    validation: "TrainingRows | None" = None
     """Other examples, by which a network may choose its epoch."""
     groups: Rows | None = None
     """As in `Sample`."""
 
-    def with_pseudo_labels(self, rows: Rows, y: Rows, weight: float) -> "Lesson":
+    def with_pseudo_labels(self, rows: Rows, y: Rows, weight: float) -> "TrainingRows":
         """Add rows whose levels a model gave. They are learned from, and never held out."""
         groups = np.arange(len(self.y)) if self.groups is None else self.groups
-        return Lesson(
+        return TrainingRows(
             rows=np.r_[self.rows, rows],
             y=np.r_[self.y, y],
             weights=np.r_[np.ones(len(self.y)), np.full(len(y), weight)],
-            checked=self.checked,
+            validation=self.validation,
             groups=np.r_[groups, np.full(len(y), PSEUDO_LABELLED)],
         )
 
@@ -48,22 +48,22 @@ class Pipeline:
         self.members = {name: Pipeline(member) for name, member in recipe.whole_members.items()}
 
     def fit(
-        self, extracts: Extracts, lesson: Lesson, seed: int, context: Context | None = None
+        self, extracts: Extracts, lesson: TrainingRows, seed: int, context: Context | None = None
     ) -> Self:
         """Nothing is learned from a row that is not in the lesson."""
         for member in self.members.values():
             member.fit(extracts, lesson, seed, context)
         if self.estimator:
             for _, part in self.parts():
-                vars(part).update(extracts.taught.get(part.source or "", {}))
+                vars(part).update(extracts.pretrained.get(part.source or "", {}))
             extracted = self._extracted(extracts, lesson.rows, self.recipe.moments_only)
             for block, x in zip(self.blocks.values(), extracted, strict=True):
                 block.fit(x, lesson.y)
             weights = np.ones(len(lesson.y)) if lesson.weights is None else lesson.weights
             sample = Sample(self._columns(extracted), lesson.y, weights, groups=lesson.groups)
-            if (own := lesson.checked) and self.estimator.takes in ("sequence", "text"):
+            if (own := lesson.validation) and self.estimator.takes in ("sequence", "text"):
                 x = self._columns(self._extracted(extracts, own.rows))
-                sample = replace(sample, checked=Sample(x, own.y, np.ones(len(own.y))))
+                sample = replace(sample, validation=Sample(x, own.y, np.ones(len(own.y))))
             self.estimator.fit(sample, seed, context or Context())
         return self
 

@@ -78,7 +78,8 @@ def encoded(study, model):
     names = [*posts.column_names, *features.column_names]
     posts = pa.table([*posts.columns, *features.columns], names=names)
     return replace(
-        study, extracts=Extracts(replace(study.examples, posts=posts), {}, study.extracts.taught)
+        study,
+        extracts=Extracts(replace(study.examples, posts=posts), {}, study.extracts.pretrained),
     )
 
 

@@ -18,13 +18,15 @@ from harken.jobs.scoring.affect_choice import AffectChoice
 from harken.jobs.train import train
 from harken.jobs.training.labelled import LabelledSet, Sources
 from harken.jobs.training.options import FitOptions, LabelOptions
-from harken.models.saving.saved import STARTER, Saved
+from harken.models.saving.saved import STARTER, SavedModel
 
 # On folds of the training and dev posts, it makes four in five of the crisis community's red.
 _MIN_RECALL = 0.74
 
 
-def measure(saved: Saved, posts: pd.DataFrame, file: Path, cache: Path, advice: list[str]) -> str:
+def measure(
+    saved: SavedModel, posts: pd.DataFrame, file: Path, cache: Path, advice: list[str]
+) -> str:
     posts.to_parquet(file)
     sources = Sources.of([str(file)], ReadOptions(), LabelOptions(store=str(cache)), "post")
     held = LabelledSet.read(sources, saved.model.recipe, saved.model.levels)
@@ -65,7 +67,7 @@ def main(
         options = LabelOptions(group_by=["family"], store=str(cache))
         fit = FitOptions(min_recall=_MIN_RECALL)
         train([str(folder / "lessons.parquet")], f"{name}/model", "starter", None, options, fit)
-        saved, posts = Saved.read(f"{name}/model"), reddit(data).query("split == @held_out")
+        saved, posts = SavedModel.read(f"{name}/model"), reddit(data).query("split == @held_out")
         figures = measure(saved, posts, folder / "held.parquet", cache, ADVICE[held_out])
     print(figures)
     if held_out == "test":

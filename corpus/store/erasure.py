@@ -12,7 +12,11 @@ from harken.corpus.io.database import Database, database, with_places
 from harken.corpus.schema import KEY, KEY_SQL
 from harken.corpus.store.delta import StaleSnapshotError
 from harken.corpus.store.format import FEATURE_CACHE
-from harken.corpus.store.predictions import attach_past_predictions, attach_predictions, chosen
+from harken.corpus.store.predictions import (
+    attach_past_predictions,
+    attach_predictions,
+    chosen_models,
+)
 from harken.corpus.store.store import Store
 from harken.corpus.store.tombstones import attach_tombstones
 
@@ -57,7 +61,7 @@ def _predictions(store: Store) -> None:
         store.attach(db)
         attach_past_predictions(db, store)
         db.execute("CREATE TABLE used AS SELECT model, inputs FROM past_predictions")
-        for choice in chosen(store).values():
+        for choice in chosen_models(store).values():
             attach_predictions(db, store, choice)
             db.execute("INSERT INTO used SELECT ?, inputs FROM predicted", [choice.model])
         unused = "ANTI JOIN (FROM used SEMI JOIN keys USING (model, inputs)) USING (model, inputs)"

@@ -17,16 +17,16 @@ from harken.corpus.replies import REPLIES_READ, link_replies
 from harken.corpus.schema import FEATURES, KEY_SQL, POST
 from harken.corpus.store.format import CHOICES
 from harken.corpus.store.store import Store
-from harken.corpus.units import MOST_BACK, ROWS, UNIT, WRITTEN, Input, Level, read_units
+from harken.corpus.units import MOST_BACK, ROWS, UNIT, WRITTEN, Input, Unit, read_units
 
 _REPLIES = "sum(md5_number_lower(reply_digest || place))"
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenModel:
     """A model that a store uses. It says enough to read predictions without loading the model."""
 
-    level: Level
+    level: Unit
     model: str
     """Its fingerprint, which also names its folder under `models/`."""
     recipe: str
@@ -34,16 +34,16 @@ class Choice:
     reads: list[Input]
 
 
-def chosen(store: Store) -> dict[Level, Choice]:
+def chosen_models(store: Store) -> dict[Unit, ChosenModel]:
     rows = store.dataset("choices").to_table().sort_by("chosen_at").drop_columns("chosen_at")
     last = {row["level"]: row for row in rows.to_pylist()}
-    return {level: Choice(**row) for level, row in last.items() if row["model"]}
+    return {level: ChosenModel(**row) for level, row in last.items() if row["model"]}
 
 
-def post_models(store: Store) -> list[Choice]:
+def post_models(store: Store) -> list[ChosenModel]:
     """List every model of posts that the store has ever used."""
     rows = store.dataset("choices").to_table().sort_by("chosen_at").drop_columns("chosen_at")
-    choices = [Choice(**row) for row in rows.to_pylist() if row["model"]]
+    choices = [ChosenModel(**row) for row in rows.to_pylist() if row["model"]]
     return list({choice.model: choice for choice in choices if choice.level == "post"}.values())
 
 
@@ -52,14 +52,16 @@ def has_chosen(store: Store) -> bool:
     return bool(store.dataset("choices").count_rows())
 
 
-def choose(store: Store, choices: list[Choice]) -> None:
+def choose(store: Store, choices: list[ChosenModel]) -> None:
     """Each takes the place of the store's model of its level. With none, the store uses none."""
-    rows = [asdict(each) for each in choices] or [{"level": level} for level in get_args(Level)]
+    rows = [asdict(each) for each in choices] or [{"level": level} for level in get_args(Unit)]
     now = {"chosen_at": datetime.now(UTC)}
     store.table("choices").extend(pa.Table.from_pylist([row | now for row in rows], CHOICES))
 
 
-def attach_predictions(db: Database, store: Store, choice: Choice, name: str = "predicted") -> None:
+def attach_predictions(
+    db: Database, store: Store, choice: ChosenModel, name: str = "predicted"
+) -> None:
     """Make a table of each post's key and `inputs`, and of any prediction from those.
 
     An author's prediction stands beside each of their posts. `db` must have the store attached.
@@ -135,7 +137,7 @@ def attach_past_predictions(db: Database, store: Store) -> None:
         )
 
 
-def _what_is_read(choice: Choice) -> str:
+def _what_is_read(choice: ChosenModel) -> str:
     """Spell out, in SQL, all that the model reads of one post."""
     parts = ["source", "kind", "id", "digest"]
     if "details" in choice.reads:
@@ -149,7 +151,7 @@ def _what_is_read(choice: Choice) -> str:
     return f"concat_ws(chr(0), {', '.join(parts)})"
 
 
-def find_stale(db: Database, store: Store, choice: Choice) -> int:
+def find_stale(db: Database, store: Store, choice: ChosenModel) -> int:
     """How many posts the units have that wait for this model."""
     store.attach(db)
     attach_predictions(db, store, choice)
@@ -160,7 +162,7 @@ def find_stale(db: Database, store: Store, choice: Choice) -> int:
     return len(db.table("wanted"))
 
 
-def stale_units(db: Database, choice: Choice, rows: int = ROWS) -> Iterator[pa.Table]:
+def stale_units(db: Database, choice: ChosenModel, rows: int = ROWS) -> Iterator[pa.Table]:
     """Those posts, with their `inputs`. Of a timeline, only the ones marked `is_stale` wait."""
     features = FEATURES.names if "encoder" in choice.reads else []
     columns = [*POST.names, "inputs", "is_stale", *features]

@@ -34,7 +34,7 @@ def author_marks(store: Store) -> str:
     return f"[{', '.join(marks)}]"
 
 
-def bury(store: Store, marks: pa.ChunkedArray, before: datetime | None) -> None:
+def add_tombstones(store: Store, marks: pa.ChunkedArray, before: datetime | None) -> None:
     rows = [{"mark": mark} for mark in marks.to_pylist()] + [{"before": before}] * bool(before)
     if rows:
         own = {"salt": salt(store)}

@@ -10,7 +10,7 @@ from harken.corpus.io.database import Database, count_of, database
 from harken.corpus.reading.label_files import joined_by_id
 from harken.corpus.replies import link_replies
 from harken.corpus.schema import DIGEST, KEY_SQL, POST
-from harken.corpus.units import UNIT, Level, read_units
+from harken.corpus.units import UNIT, Unit, read_units
 
 _AUTHOR_LABELS = "versions WHERE metadata.author_label IS NOT NULL"
 
@@ -19,7 +19,7 @@ class LabelsAreByAuthorError(UsageError):
     """They can be read at the level of authors."""
 
 
-def gather(arrived: Path, labels: pa.Table, level: Level) -> tuple[pa.Table, list[str]]:
+def gather(arrived: Path, labels: pa.Table, level: Unit) -> tuple[pa.Table, list[str]]:
     """The posts of every unit that has a label, in order, and notes on what was left out.
 
     `target` is the label to learn: the post's own or, at the level of authors, its author's.
@@ -54,7 +54,7 @@ def gather(arrived: Path, labels: pa.Table, level: Level) -> tuple[pa.Table, lis
     return pa.concat_tables(tables).combine_chunks(), notes
 
 
-def refuse_other_level(labels: pa.Table, level: Level) -> None:
+def refuse_other_level(labels: pa.Table, level: Unit) -> None:
     labels = labels.filter(labels["label"].is_valid())
     if level == "author" and labels["author"].null_count:
         raise UsageError("The recipe is for authors, so --labels needs a column named author.")

@@ -11,8 +11,8 @@ from typing import Annotated, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from harken.corpus.units import Input, Level
-from harken.featurize.examples import Examples, Text
+from harken.corpus.units import Input, Unit
+from harken.featurize.examples import Examples, TextSource
 from harken.featurize.part import Matrix, Part
 
 Shape = Literal["columns", "windows", "sequence", "text"]
@@ -26,7 +26,7 @@ class Block(Part, ABC):
 
     after_extraction: ClassVar[set[str]] = {"weight", "scale"}
     """The settings that `extract` does not read."""
-    level: ClassVar[Level | None] = None
+    level: ClassVar[Unit | None] = None
     """The only one at which it has a meaning."""
     shape: ClassVar[Shape] = "columns"
 
@@ -68,7 +68,7 @@ class Block(Part, ABC):
 class OfText(Block):
     """A block that reads words. A recipe's `replies` option points copies of it at the replies."""
 
-    text: Text = "post"
+    text: TextSource = "post"
 
     @property
     def reads(self) -> set[Input]:

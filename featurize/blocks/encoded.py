@@ -7,7 +7,7 @@ import numpy as np
 
 from harken.corpus.units import Input
 from harken.featurize.blocks.base import Dense
-from harken.featurize.encodings import Features
+from harken.featurize.encodings import Encodings
 from harken.featurize.examples import Examples
 from harken.featurize.part import Matrix
 
@@ -62,7 +62,7 @@ def log_odds(scores: Matrix) -> Matrix:
     return np.log(scores + 1e-3) - np.log(1 - scores + 1e-3)
 
 
-def _pool(features: Features, values: Matrix, pooling: Pooling) -> Matrix:
+def _pool(features: Encodings, values: Matrix, pooling: Pooling) -> Matrix:
     if pooling == "mean":
         return features.mean(values)
     return np.maximum.reduceat(values.astype(np.float32), features.starts)

@@ -36,7 +36,7 @@ class View:
 class Extracts:
     examples: Examples
     known: dict[str, Matrix] = field(default_factory=dict)
-    taught: dict[str, Learned] = field(default_factory=dict)
+    pretrained: dict[str, Learned] = field(default_factory=dict)
     """What parts start from, by their `source`: backbones, and forecasters of other timelines."""
 
     @classmethod

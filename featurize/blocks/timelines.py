@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 from pydantic import Field
 
-from harken.corpus.units import MOST_BACK, Input, Level
+from harken.corpus.units import MOST_BACK, Input, Unit
 from harken.featurize.blocks.base import Block, Shape, ragged
 from harken.featurize.blocks.encoded import Affect, Embedding, Encoded
 from harken.featurize.examples import MOMENTS, Examples
@@ -19,7 +19,7 @@ Back = Annotated[int, Field(ge=1, le=MOST_BACK)]
 
 @dataclass(kw_only=True)
 class OfTimeline(Encoded):
-    level: ClassVar[Level | None] = "timeline"
+    level: ClassVar[Unit | None] = "timeline"
 
 
 @dataclass(kw_only=True)
@@ -70,7 +70,7 @@ class Sequence(Block):
 
     block: Literal["sequence"] = "sequence"
 
-    level: ClassVar[Level | None] = "author"
+    level: ClassVar[Unit | None] = "author"
     shape: ClassVar[Shape] = "sequence"
 
     @property

@@ -12,13 +12,13 @@ from safetensors.torch import load
 
 from harken.corpus.errors import JobError, UsageError
 from harken.featurize.encoder.batching import Encoder
-from harken.featurize.encoder.description import Description, Scorer
-from harken.featurize.encoder.hub import Checkpoint, locate
+from harken.featurize.encoder.description import Description, ScorerSpec
+from harken.featurize.encoder.hub import Pretrained, locate
 from harken.featurize.encoder.inference import Network
-from harken.featurize.encoder.pretrained import Classifier, Embedder, one_pass
+from harken.featurize.encoder.pretrained import Embedder, PretrainedClassifier, one_pass
 from harken.featurize.encoder.tokenizer import Tokenizer
 from harken.featurize.encoder.windows import Splitter, Windowed
-from harken.featurize.encodings import Features
+from harken.featurize.encodings import Encodings
 from harken.featurize.scores import GROUPS, MULTI_LABEL, NAMES, SLICES
 
 Matrix = NDArray[np.float32]
@@ -58,11 +58,11 @@ class AffectModel:
     def splitter(self) -> Splitter:
         return Splitter([e.tokenizer for e in self.encoders.values()], self.description.window)
 
-    def __call__(self, texts: Sequence[str]) -> Features:
+    def __call__(self, texts: Sequence[str]) -> Encodings:
         """The features of one or more texts."""
         return self.encode(self.splitter(texts))
 
-    def encode(self, windowed: Windowed) -> Features:
+    def encode(self, windowed: Windowed) -> Encodings:
         outputs = {
             part: encoder(ids)
             for (part, encoder), ids in zip(self.encoders.items(), windowed.ids, strict=True)
@@ -80,7 +80,7 @@ class AffectModel:
         if not (np.isfinite(scores).all() and np.isfinite(embeddings).all()):
             raise JobError("The affect model gave numbers that are not finite. Check its weights.")
         halves = torch.from_numpy(embeddings).half().numpy()  # NumPy's own cast is far slower.
-        return Features(windowed.counts, windowed.spans, scores, halves)
+        return Encodings(windowed.counts, windowed.spans, scores, halves)
 
 
 def activate_groups(logits: Matrix) -> Matrix:
@@ -98,7 +98,7 @@ def _activate(logits: Matrix, activation: str) -> Matrix:
     return (tensor.sigmoid() if activation == "sigmoid" else tensor.softmax(1)).numpy()
 
 
-def _embedding_network(checkpoint: Checkpoint, adapter: bytes | None) -> Network:
+def _embedding_network(checkpoint: Pretrained, adapter: bytes | None) -> Network:
     if adapter is None:
         return Embedder(checkpoint).for_inference()
     try:
@@ -107,8 +107,8 @@ def _embedding_network(checkpoint: Checkpoint, adapter: bytes | None) -> Network
         raise UsageError("The affect adapter is not a whole safetensors file.") from None
 
 
-def _classifier(checkpoint: Checkpoint, scorer: Scorer) -> Network:
-    network = Classifier(checkpoint)
+def _classifier(checkpoint: Pretrained, scorer: ScorerSpec) -> Network:
+    network = PretrainedClassifier(checkpoint)
     if (outputs := network.model.config.num_labels) != len(scorer.labels):
         raise UsageError(
             f"The model {scorer.model} has {outputs} outputs, but its description names "

@@ -13,7 +13,7 @@ import torch
 from harken.corpus.errors import UsageError
 from harken.corpus.io.scratch import scratch
 from harken.featurize.encoder.batching import Encoder
-from harken.featurize.encoder.hub import Checkpoint
+from harken.featurize.encoder.hub import Pretrained
 from harken.featurize.encoder.pretrained import Embedder
 from harken.featurize.encoder.tokenizer import Tokenizer
 from harken.featurize.encoder.windows import split
@@ -21,7 +21,7 @@ from harken.featurize.text.cleaning import Cleaning
 
 # The time of BERTweet's normaliser grows with the square of a run without spaces.
 _LONG_RUN = re.compile(r"(?<!\S)(?!https?://)\S{200,}")
-Windows = list[list[int]]
+WindowIds = list[list[int]]
 """The ids of each window of one text."""
 
 
@@ -31,7 +31,7 @@ class Backbone:
     embedder: Embedder
 
     @classmethod
-    def load(cls, checkpoint: Checkpoint) -> Self:
+    def load(cls, checkpoint: Pretrained) -> Self:
         own = cls(Tokenizer(checkpoint, Cleaning(), normalised=True), Embedder(checkpoint))
         try:
             own.encoder()(own.tokenizer(["A first text.", "Another."]))
@@ -43,7 +43,7 @@ class Backbone:
     def unpacked(cls, packed: bytes) -> Self:
         with scratch() as folder:
             zipfile.ZipFile(io.BytesIO(packed)).extractall(folder / "backbone")
-            return cls.load(Checkpoint("in the saved model", "", folder / "backbone"))
+            return cls.load(Pretrained("in the saved model", "", folder / "backbone"))
 
     def encoder(self) -> Encoder:
         return Encoder(self.tokenizer, self.embedder.for_inference())
@@ -59,7 +59,7 @@ class Backbone:
         return packed.getvalue()
 
 
-def windows_of(texts: Sequence[str], tokenizer: Tokenizer, limit: int) -> list[Windows]:
+def windows_of(texts: Sequence[str], tokenizer: Tokenizer, limit: int) -> list[WindowIds]:
     spaced = [_LONG_RUN.sub(lambda run: re.sub(".{48}", r"\g<0> ", run[0]), each) for each in texts]
     found = split(spaced, lambda own: [[e] for e in tokenizer(own)], min(limit, tokenizer.limit))
     return [[each.ids[0] for each in own] for _, own in groupby(found, lambda each: each.text)]

@@ -42,7 +42,7 @@ class _Strict(BaseModel):
         return {name: values[name] for name in names}
 
 
-class Pretrained(_Strict):
+class ModelSpec(_Strict):
     """A Hub name or a folder, and how its training data spelled handles, links and emoji."""
 
     model: str
@@ -56,14 +56,14 @@ class Pretrained(_Strict):
         return Cleaning(self.handle or None, self.link or None, self.emoji_as_words)
 
 
-class Embedding(Pretrained):
+class EmbeddingSpec(ModelSpec):
     """The model that gives the embedding. With an adapter it gives scores in the same pass."""
 
     adapter: str | None = None
     """A path in a TOML file. Once that is read, the adapter's SHA-256."""
 
 
-class Scorer(Pretrained):
+class ScorerSpec(ModelSpec):
     """A classifier for one group. Published configs misname their labels, so ours are stated."""
 
     labels: tuple[str, ...]
@@ -76,17 +76,17 @@ class Description(_Strict):
     method: Literal[1] = 1
     """The version of Harken's own cleaning, splitting and pooling."""
     window: int = Field(default=128, ge=16)
-    embedding: Embedding
-    sentiment: Scorer | None = None
-    emotion: Scorer | None = None
-    tweet: Scorer | None = None
+    embedding: EmbeddingSpec
+    sentiment: ScorerSpec | None = None
+    emotion: ScorerSpec | None = None
+    tweet: ScorerSpec | None = None
 
     @property
-    def scorers(self) -> dict[str, Scorer]:
+    def scorers(self) -> dict[str, ScorerSpec]:
         return {group: scorer for group in GROUPS if (scorer := getattr(self, group))}
 
     @property
-    def models(self) -> dict[str, Pretrained]:
+    def models(self) -> dict[str, ModelSpec]:
         return {"embedding": self.embedding, **self.scorers}
 
     @property

@@ -21,7 +21,7 @@ def can_fuse(config: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class Dense:
+class Linear:
     """A linear layer. On x86, oneDNN keeps it in its kernel's order, and applies what follows it
     while the product is still in registers.
     """
@@ -73,12 +73,12 @@ class Norm:
 @dataclass(frozen=True)
 class Layer:
     heads: int
-    project: Dense
+    project: Linear
     """Queries, keys and values in one product."""
-    mix: Dense
+    mix: Linear
     mixed: Norm
-    widen: Dense
-    narrow: Dense
+    widen: Linear
+    narrow: Linear
     narrowed: Norm
 
     @classmethod
@@ -86,11 +86,11 @@ class Layer:
         attention, after = layer.attention.self, layer.attention.output
         return cls(
             attention.num_attention_heads,
-            Dense.of(attention.query, attention.key, attention.value),
-            Dense.of(after.dense),
+            Linear.of(attention.query, attention.key, attention.value),
+            Linear.of(after.dense),
             Norm.of(after.LayerNorm),
-            Dense.of(layer.intermediate.dense),
-            Dense.of(layer.output.dense),
+            Linear.of(layer.intermediate.dense),
+            Linear.of(layer.output.dense),
             Norm.of(layer.output.LayerNorm),
         )
 
@@ -111,7 +111,7 @@ class Lookup:
     words: Tensor
     places: Tensor
     norm: Norm
-    widen: Dense | None
+    widen: Linear | None
     """Only the small ELECTRA has it."""
 
     @classmethod
@@ -123,7 +123,7 @@ class Lookup:
             own.word_embeddings.weight.detach(),
             (places + own.token_type_embeddings.weight[0]).detach(),
             Norm.of(own.LayerNorm),
-            widen and Dense.of(widen),
+            widen and Linear.of(widen),
         )
 
     def to(self, device: torch.device, dtype: torch.dtype) -> Self:

@@ -12,7 +12,7 @@ _WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class Pretrained:
     """`revision` is a Hub commit or, for a folder, a digest of its files."""
 
     name: str
@@ -20,7 +20,7 @@ class Checkpoint:
     folder: Path
 
 
-def locate(name: str, revision: str | None = None) -> Checkpoint:
+def locate(name: str, revision: str | None = None) -> Pretrained:
     """The folder `name`, or else the Hub model of that name, downloaded if it is not cached."""
     if not Path(name).is_dir():
         return _download(name, revision)
@@ -31,10 +31,10 @@ def locate(name: str, revision: str | None = None) -> Checkpoint:
             f"The model in {folder} has changed since it was recorded, so its scores would shift. "
             "Restore its files, or score into a new store."
         )
-    return Checkpoint(str(folder), digest, folder)
+    return Pretrained(str(folder), digest, folder)
 
 
-def _download(name: str, revision: str | None) -> Checkpoint:
+def _download(name: str, revision: str | None) -> Pretrained:
     from huggingface_hub import snapshot_download
 
     if Path(name).is_absolute():
@@ -49,7 +49,7 @@ def _download(name: str, revision: str | None) -> Checkpoint:
                 "connection and HF_TOKEN, or copy a Hugging Face cache that holds it to HF_HOME."
             ) from error
         if any(folder.glob(weights)):
-            return Checkpoint(name, folder.name, folder)
+            return Pretrained(name, folder.name, folder)
     raise UsageError(f"The model {name} has no PyTorch or safetensors weights. Choose another.")
 
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from harken.corpus.errors import UsageError
 from harken.featurize.encoder.fused import Layer, Lookup, can_fuse
-from harken.featurize.encoder.hub import Checkpoint
+from harken.featurize.encoder.hub import Pretrained
 from harken.featurize.encoder.inference import Fused, Network, Padded, Top
 from harken.featurize.encoder.packed import Packed
 from harken.featurize.scores import NAMES
@@ -38,7 +38,7 @@ class PretrainedNetwork(nn.Module):
 class Embedder(PretrainedNetwork):
     """The mean of the last layer's states."""
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    def __init__(self, checkpoint: Pretrained) -> None:
         super().__init__(_load(checkpoint))
         if hasattr(self.model, "pooler"):  # Nothing reads it, and where it is missing it is random.
             self.model.register_module("pooler", None)
@@ -53,10 +53,10 @@ class Embedder(PretrainedNetwork):
         return Fused(Lookup.of(self.model), _fused(layers_of(self.model)), [Top()])
 
 
-class Classifier(PretrainedNetwork):
+class PretrainedClassifier(PretrainedNetwork):
     """The logits of a model's own classification head."""
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    def __init__(self, checkpoint: Pretrained) -> None:
         super().__init__(_load(checkpoint, with_head=True))
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
@@ -109,7 +109,7 @@ class Branch(nn.Module):
         return branch
 
 
-def one_pass(checkpoint: Checkpoint, adapter: Mapping[str, Tensor]) -> Fused:
+def one_pass(checkpoint: Pretrained, adapter: Mapping[str, Tensor]) -> Fused:
     """The 35 affect logits, then the model's own untouched embedding."""
     model = _load(checkpoint)
     try:
@@ -157,7 +157,7 @@ def _mean(states: Tensor, mask: Tensor) -> Tensor:
     return (states.float() * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
 
-def _load(checkpoint: Checkpoint, with_head: bool = False) -> "PreTrainedModel":
+def _load(checkpoint: Pretrained, with_head: bool = False) -> "PreTrainedModel":
     # This takes seconds, which a worker that only runs a fused network never spends.
     from transformers import AutoModel, AutoModelForSequenceClassification, PreTrainedModel
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from harken.corpus.errors import UsageError
-from harken.featurize.encoder.hub import Checkpoint
+from harken.featurize.encoder.hub import Pretrained
 from harken.featurize.text.cleaning import Cleaning
 
 
@@ -13,7 +13,7 @@ class Tokenizer:
     """Cleans texts and turns them into ids. Nothing is ever truncated."""
 
     def __init__(
-        self, checkpoint: Checkpoint, cleaning: Cleaning, normalised: bool = False
+        self, checkpoint: Pretrained, cleaning: Cleaning, normalised: bool = False
     ) -> None:
         """`normalised` turns on BERTweet's own normaliser. Other tokenizers have none."""
         from transformers import AutoConfig, AutoTokenizer

@@ -14,7 +14,7 @@ from harken.jobs.training.options import (
     Checkpoints,
     FitOptions,
     LabelOptions,
-    PoolOptions,
+    SelfTrainingOptions,
     Unlabeled,
 )
 
@@ -70,7 +70,7 @@ def tune(
     out: ModelOut,
     labels: LabelOptions,
     fit: FitOptions,
-    pool: PoolOptions,
+    pool: SelfTrainingOptions,
     flags: ReadFlags,
     placement: Placement,
     recipe: RecipeOption = None,
@@ -91,7 +91,7 @@ def tune(
 def self_train(
     inputs: Inputs,
     out: ModelOut,
-    pool: PoolOptions,
+    pool: SelfTrainingOptions,
     labels: LabelOptions,
     fit: FitOptions,
     flags: ReadFlags,
@@ -141,7 +141,7 @@ def compare(
     recipe: Annotated[list[str], Option(metavar="NAME|FILE", help="Give it once for each.")],
     labels: LabelOptions,
     fit: FitOptions,
-    pool: PoolOptions,
+    pool: SelfTrainingOptions,
     flags: ReadFlags,
     placement: Placement,
     ablate: Annotated[bool, Option("--ablate", help="Also leave out each block in turn.")] = False,

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from harken.jobs.output.pages import render
-from harken.models.metrics.classification import Figures
+from harken.models.metrics.classification import Metrics
 from harken.models.metrics.text import overview, per_class
 
 
 def write_page(
     out: str,
     title: str,
-    results: dict[str, Figures],
+    results: dict[str, Metrics],
     notes: list[str],
     tables: Sequence[list[list[str]]] = (),
 ) -> None:

@@ -12,7 +12,7 @@ from harken.corpus.io.database import database
 from harken.corpus.reading.label_files import read_labels
 from harken.corpus.reading.options import ReadOptions
 from harken.corpus.store.damage import naming_damage
-from harken.corpus.store.predictions import chosen
+from harken.corpus.store.predictions import chosen_models
 from harken.corpus.store.runs import history
 from harken.corpus.store.store import Store
 from harken.jobs.output.pages import check_page, render
@@ -26,7 +26,7 @@ WINDOW = timedelta(days=7)
 
 
 @dataclass(frozen=True)
-class Summary:
+class ReportResult:
     out: str
     lanes: dict[str, int]
     """The posts that belong in each. Of the lowest level the page shows a sample."""
@@ -46,11 +46,11 @@ def report(
     labels: Sequence[str] = (),
     communities: Sequence[str] = (),
     limit: int = 1000,
-) -> Summary:
+) -> ReportResult:
     """Write the queue of the store at `location` to the page `out`."""
     check_page(out)
     store, now = Store.open(location), datetime.now(UTC)
-    models = chosen(store)
+    models = chosen_models(store)
     if (choice := models.get("post")) is None:
         raise UsageError(
             f"{location} has no model to rank its posts by. Give it one: "
@@ -107,4 +107,4 @@ def report(
             "posts": posts,
         },
     )
-    return Summary(out, {lane.name: lane.posts for lane in lanes}, len(posts), flagged, said)
+    return ReportResult(out, {lane.name: lane.posts for lane in lanes}, len(posts), flagged, said)

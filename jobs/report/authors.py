@@ -8,9 +8,9 @@ from datetime import datetime
 import numpy as np
 
 from harken.corpus.io.database import Database
-from harken.corpus.store.predictions import Choice
+from harken.corpus.store.predictions import ChosenModel
 from harken.corpus.store.store import Store
-from harken.corpus.units import Level
+from harken.corpus.units import Unit
 from harken.featurize.change import MARKED, MOST_EARLIER, MOST_LATEST, RISEN, gloom
 from harken.featurize.part import Matrix
 from harken.jobs.report.facts import urgent_levels
@@ -43,7 +43,7 @@ class Author:
 
 
 def to_look_at(
-    db: Database, store: Store, models: Mapping[Level, Choice], limit: int
+    db: Database, store: Store, models: Mapping[Unit, ChosenModel], limit: int
 ) -> tuple[list[Author], int]:
     """The most urgent, and how many there are in all. Only those who posted are looked at."""
     db.execute("CREATE TABLE active AS SELECT DISTINCT source, author FROM facts WHERE recent")
@@ -55,7 +55,7 @@ def to_look_at(
     return kept, count
 
 
-def _flagged(some: Histories, models: Mapping[Level, Choice]) -> Iterator[Author]:
+def _flagged(some: Histories, models: Mapping[Unit, ChosenModel]) -> Iterator[Author]:
     authors, model = some.authors, models.get("author")
     labels = authors.last("author_label") if model else [None] * len(authors)
     reasons = {

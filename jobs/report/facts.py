@@ -7,7 +7,7 @@ import pyarrow as pa
 from harken.corpus.io.database import Database
 from harken.corpus.schema import KEY_SQL
 from harken.corpus.store.predictions import (
-    Choice,
+    ChosenModel,
     attach_past_predictions,
     attach_predictions,
     post_models,
@@ -24,7 +24,7 @@ def urgent_levels(levels: list[str]) -> list[str]:
 
 
 def gather(
-    db: Database, store: Store, choice: Choice, marks: pa.Table, since: datetime
+    db: Database, store: Store, choice: ChosenModel, marks: pa.Table, since: datetime
 ) -> list[str]:
     """Make the table `facts`, with all that the page needs of each post but its words.
 
@@ -87,7 +87,7 @@ def gather(
     return notices
 
 
-def _find_open_alarms(db: Database, levels: list[str], models: list[Choice]) -> None:
+def _find_open_alarms(db: Database, levels: list[str], models: list[ChosenModel]) -> None:
     """Make the table `alarms`, of the posts that were once urgent and that no person has closed.
 
     A new model, an edit or a reply can change what the model says, and none of them is a person.

@@ -22,7 +22,7 @@ from harken.jobs.output.terminal import console
 from harken.jobs.runtime.attempts import Attempt
 from harken.jobs.runtime.connection import is_embedded, streams
 from harken.jobs.runtime.gpus import cores_in_place_of, has_gpu
-from harken.jobs.runtime.pool_size import BLOCK_BYTES, Size
+from harken.jobs.runtime.pool_size import BLOCK_BYTES, PoolSize
 from harken.jobs.runtime.tasks import guarded, unwrapped
 
 _Block = TypeVar("_Block")
@@ -30,9 +30,9 @@ _Result = TypeVar("_Result")
 
 
 def through_actors(
-    start: Callable[[Size], Callable[[_Block, Attempt], _Result]],
+    start: Callable[[PoolSize], Callable[[_Block, Attempt], _Result]],
     parts: Sequence[Callable[[], Iterable[_Block]]],
-    size: Size,
+    size: PoolSize,
     most_crashes: int = 3,
     ahead: Callable[[_Block], _Block] | None = None,
 ) -> Iterator[_Result]:
@@ -131,7 +131,7 @@ def _explained() -> Iterator[None]:
         raise JobError("The pool did nothing for too long. Perhaps it got no node.") from None
 
 
-def _configure(context: ray.data.DataContext, size: Size) -> None:
+def _configure(context: ray.data.DataContext, size: PoolSize) -> None:
     # With fewer blocks than --actors, Ray advises a setting that no user of Harken can change.
     warnings.filterwarnings("ignore", "The minimum number of concurrent actors")
     context.raise_original_map_exception = True
@@ -181,7 +181,7 @@ class _Place:
 
 
 class _Actor:
-    def __init__(self, start: list[ray.ObjectRef[Any]], size: Size, most: int) -> None:
+    def __init__(self, start: list[ray.ObjectRef[Any]], size: PoolSize, most: int) -> None:
         node = ray.get_runtime_context().get_node_id()
         self.place = _Place(node, os.getpid(), size.gpus, has_gpu())
         self.most_crashes = most

@@ -30,6 +30,6 @@ class Attempt:
             internal_kv._internal_kv_del(key, namespace=_NAMESPACE)
 
 
-def heedless(work: Callable[[_Block], _Result]) -> Callable[[_Block, Attempt], _Result]:
+def ignoring_attempt(work: Callable[[_Block], _Result]) -> Callable[[_Block, Attempt], _Result]:
     """Work that is the same at every attempt."""
     return lambda block, _: work(block)

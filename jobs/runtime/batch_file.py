@@ -12,7 +12,7 @@ BLOCKS_IN_A_PART = 16
 
 
 @dataclass(frozen=True)
-class BlockFile:
+class BatchFile:
     """Pickles that this job wrote itself, one after another, in its private folder."""
 
     path: Path

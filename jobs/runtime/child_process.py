@@ -12,7 +12,7 @@ import cloudpickle
 _Result = TypeVar("_Result")
 
 
-def apart(work: Callable[[], _Result]) -> _Result | None:
+def in_subprocess(work: Callable[[], _Result]) -> _Result | None:
     """None if it fails in any way. Its errors are not shown, since they may quote a post."""
     # -P keeps the current folder, where a user may have a `jobs` too, off the import path.
     command = [sys.executable, "-P", "-m", __name__]

@@ -4,7 +4,7 @@ import os
 from functools import cache, partial
 
 from harken.jobs.output.terminal import console
-from harken.jobs.runtime.child_process import apart
+from harken.jobs.runtime.child_process import in_subprocess
 
 _ADVICE = "docs/affect.md lists the drivers and GPUs that torch needs."
 FELL_BACK = f"A worker cannot use its GPU, so its work runs on that node's CPUs. {_ADVICE}"
@@ -19,7 +19,7 @@ def hide_unusable_gpus() -> int:
     if count == 0:
         return 0
     # In a process of its own, or this one would hold memory on every GPU until it ended.
-    faults = apart(partial(_faults, count)) or ["The test of it crashed."] * count
+    faults = in_subprocess(partial(_faults, count)) or ["The test of it crashed."] * count
     usable = []
     for name, fault in zip(_visible_names(count), faults, strict=False):
         if fault is None:

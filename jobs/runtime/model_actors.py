@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from harken.jobs.runtime.attempts import Attempt, heedless
-from harken.jobs.runtime.batch_file import BlockFile
+from harken.jobs.runtime.attempts import Attempt, ignoring_attempt
+from harken.jobs.runtime.batch_file import BatchFile
 
 if TYPE_CHECKING:
-    from harken.jobs.runtime.pool_size import Size
+    from harken.jobs.runtime.pool_size import PoolSize
     from harken.models.pipeline import Pipeline
 
 ROWS = 128
@@ -21,19 +21,19 @@ _COPIES = 4
 
 
 def through_model(
-    work: Callable[[Any], _Result], blocks: BlockFile, pipeline: "Pipeline"
+    work: Callable[[Any], _Result], blocks: BatchFile, pipeline: "Pipeline"
 ) -> Iterator[_Result]:
     """`work` holds the pipeline, or one of its size."""
     from harken.jobs.runtime.actors import through_actors
-    from harken.jobs.runtime.pool_size import Size
+    from harken.jobs.runtime.pool_size import PoolSize
 
     packed = sum(len(getattr(part, "zip_", b"")) for _, part in pipeline.parts())
-    size = Size.for_network(blocks.count, blocks.size, _COPIES * packed)
+    size = PoolSize.for_network(blocks.count, blocks.size, _COPIES * packed)
     return through_actors(partial(_start, work), blocks.parts(), size)
 
 
-def _start(work: Callable[[Any], _Result], size: "Size") -> Callable[[Any, Attempt], _Result]:
+def _start(work: Callable[[Any], _Result], size: "PoolSize") -> Callable[[Any, Attempt], _Result]:
     import torch
 
     torch.set_num_threads(size.threads)
-    return heedless(work)
+    return ignoring_attempt(work)

@@ -17,7 +17,7 @@ _ACTOR_OVERHEAD_BYTES = 700 << 20
 
 
 @dataclass(frozen=True)
-class Size:
+class PoolSize:
     gpus: float
     """Of each actor."""
     actors: int

@@ -14,7 +14,7 @@ from harken.jobs.runtime.connection import is_embedded
 from harken.jobs.runtime.ray_train import PATIENCE, cores_each, run
 from harken.jobs.runtime.tasks import guarded
 from harken.models.context import Context
-from harken.models.pipeline import Lesson, Pipeline
+from harken.models.pipeline import Pipeline, TrainingRows
 from harken.models.recipes.schema import Recipe
 
 
@@ -22,11 +22,13 @@ from harken.models.recipes.schema import Recipe
 class _Job:
     pipelines: list[Pipeline]
     extracts: Extracts
-    lesson: Lesson
+    lesson: TrainingRows
     seed: int
 
 
-def fit(recipe: Recipe, extracts: Extracts, lesson: Lesson, seed: int, means: Context) -> Pipeline:
+def fit(
+    recipe: Recipe, extracts: Extracts, lesson: TrainingRows, seed: int, means: Context
+) -> Pipeline:
     """Each transformer has a run of its own, from which it can resume. All else shares one."""
     pipeline = Pipeline(recipe)
     if quick := [leaf for leaf in pipeline.leaves() if not leaf.recipe.transformers]:

@@ -21,14 +21,14 @@ from harken.corpus.store.format import PROVENANCE
 from harken.featurize.encoder.windows import Splitter, Windowed
 from harken.jobs.runtime.attempts import Attempt
 from harken.jobs.runtime.batch_file import BLOCKS_IN_A_PART
-from harken.jobs.runtime.child_process import apart
+from harken.jobs.runtime.child_process import in_subprocess
 from harken.jobs.runtime.connection import connected, is_embedded
 from harken.jobs.runtime.gpus import hide_unusable_gpus
 from harken.jobs.runtime.placement import asked
 
 if TYPE_CHECKING:  # The processes that read and tokenise need no torch.
     from harken.featurize.encoder.affect import AffectModel
-    from harken.jobs.runtime.pool_size import Size
+    from harken.jobs.runtime.pool_size import PoolSize
 
 # Less is scored in about the time that Ray and its actors take to start.
 _BYTES_WORTH_A_POOL = 250_000
@@ -61,14 +61,14 @@ def score_posts(posts: Spool, model: "AffectModel", ray: ExitStack) -> Iterator[
     if not needs_pool(posts):
         hide_unusable_gpus()
         block = _Block(pa.concat_tables(posts.batches()))
-        if (rows := apart(partial(_score_alone, model, block))) is not None:
+        if (rows := in_subprocess(partial(_score_alone, model, block))) is not None:
             return iter([(rows, [])])
     ray.enter_context(connected())
     from harken.jobs.runtime.actors import through_actors
-    from harken.jobs.runtime.pool_size import Size
+    from harken.jobs.runtime.pool_size import PoolSize
 
     packed = cloudpickle.dumps(model)
-    size = Size.for_network(posts.rows, posts.bytes, _COPIES * len(packed))
+    size = PoolSize.for_network(posts.rows, posts.bytes, _COPIES * len(packed))
     count = math.ceil(posts.rows * size.block_bytes / posts.bytes)
     parts = [
         partial(_blocks, posts.path, count, own) for own in posts.parts(BLOCKS_IN_A_PART * count)
@@ -94,7 +94,7 @@ def _tokenised(splitter: Splitter, block: _Block) -> _Block:
     return replace(block, windowed=splitter(texts_of(block.posts)))
 
 
-def _start(packed: bytes, size: "Size") -> Callable[[_Block, Attempt], _Scored]:
+def _start(packed: bytes, size: "PoolSize") -> Callable[[_Block, Attempt], _Scored]:
     import torch
 
     torch.set_num_threads(size.threads)

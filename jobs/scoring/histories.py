@@ -6,9 +6,9 @@ from functools import cached_property
 
 from harken.corpus.io.database import Database
 from harken.corpus.schema import KEY, KEY_SQL
-from harken.corpus.store.predictions import Choice, attach_predictions
+from harken.corpus.store.predictions import ChosenModel, attach_predictions
 from harken.corpus.store.store import Store
-from harken.corpus.units import Level, read_units
+from harken.corpus.units import Unit, read_units
 from harken.featurize import change
 from harken.featurize.encodings import mean_scores
 from harken.featurize.examples import Examples
@@ -44,7 +44,7 @@ class Histories:
 
 
 def histories(
-    db: Database, store: Store, models: Mapping[Level, Choice], among: str = "current"
+    db: Database, store: Store, models: Mapping[Unit, ChosenModel], among: str = "current"
 ) -> Iterator[Histories]:
     """Of the authors in the table `among`, out of core. `db` must have the store attached."""
     said = {

@@ -13,10 +13,10 @@ from harken.corpus.io.database import Database, database
 from harken.corpus.io.scratch import scratch
 from harken.corpus.store.appender import Appender
 from harken.corpus.store.format import PREDICTIONS
-from harken.corpus.store.predictions import Choice, find_stale, stale_units
+from harken.corpus.store.predictions import ChosenModel, find_stale, stale_units
 from harken.corpus.store.store import Store
 from harken.jobs.output.terminal import counting
-from harken.jobs.runtime.batch_file import BlockFile
+from harken.jobs.runtime.batch_file import BatchFile
 from harken.jobs.runtime.connection import connected
 from harken.jobs.runtime.model_actors import ROWS, WORTH_A_POOL, through_model
 from harken.jobs.scoring.store_models import load_chosen
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 POSTS_WORTH_RAY = 5000
 
 
-def predict(store: Store, choice: Choice, ray: ExitStack, commit_seconds: float) -> int:
+def predict(store: Store, choice: ChosenModel, ray: ExitStack, commit_seconds: float) -> int:
     """How many predictions were made."""
     with database() as db:
         if not (count := find_stale(db, store, choice)):
@@ -45,7 +45,7 @@ def is_worth_ray(model: "Model", posts: int) -> bool:
 
 
 def _results(
-    db: Database, choice: Choice, model: "Model", count: int, ray: ExitStack
+    db: Database, choice: ChosenModel, model: "Model", count: int, ray: ExitStack
 ) -> Iterator[tuple[int, pa.Table]]:
     work = partial(_predictions, choice.model)
     if not is_worth_ray(model, count):
@@ -56,7 +56,7 @@ def _results(
     if not model.recipe.transformers:
         return map_tasks(work, model, stale_units(db, choice))
     pickles = map(pickle.dumps, stale_units(db, choice, ROWS))
-    blocks = BlockFile.written(ray.enter_context(scratch()) / "posts", pickles)
+    blocks = BatchFile.written(ray.enter_context(scratch()) / "posts", pickles)
     return through_model(partial(work, model), blocks, model.pipeline)
 
 

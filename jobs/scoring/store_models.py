@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Self
 
 from harken.corpus.errors import JobError, UsageError
 from harken.corpus.store.damage import how_to_repair
-from harken.corpus.store.predictions import Choice, choose, chosen, has_chosen
+from harken.corpus.store.predictions import ChosenModel, choose, chosen_models, has_chosen
 from harken.corpus.store.store import Store
 from harken.jobs.scoring.affect_choice import AffectChoice
 
 if TYPE_CHECKING:
     from harken.featurize.examples import Examples
-    from harken.models.saving.saved import Saved
+    from harken.models.saving.saved import SavedModel
 
 _NONE, _STARTER = "none", "starter"
 
@@ -20,7 +20,7 @@ _NONE, _STARTER = "none", "starter"
 @dataclass(frozen=True)
 class ModelChoice:
     affect: AffectChoice
-    models: "list[Saved] | None"
+    models: "list[SavedModel] | None"
     """None leaves the store's as they are."""
 
     @classmethod
@@ -45,7 +45,7 @@ class ModelChoice:
         """Make these the store's models, and say what the user should know of that."""
         if self.models is None:
             return []
-        before, notes = chosen(store), []
+        before, notes = chosen_models(store), []
         choices = [(_choice(saved), saved) for saved in self.models]
         changed = [(new, saved) for new, saved in choices if before.get(new.level) != new]
         for new, saved in choices:
@@ -65,19 +65,19 @@ class ModelChoice:
         return notes
 
 
-def load_model(location: str) -> "Saved":
+def load_model(location: str) -> "SavedModel":
     from harken.models.saving.saved import (  # A night with nothing new loads no model.
         STARTER,
-        Saved,
+        SavedModel,
     )
 
-    saved = Saved.read(str(STARTER) if location == _STARTER else location)
+    saved = SavedModel.read(str(STARTER) if location == _STARTER else location)
     for block in saved.model.recipe.all_blocks:
         block.check()
     return saved
 
 
-def load_chosen(store: Store, choice: Choice) -> "Saved":
+def load_chosen(store: Store, choice: ChosenModel) -> "SavedModel":
     """Load the store's copy of one of its models."""
     try:
         return load_model(folder_of(store, choice))
@@ -91,7 +91,7 @@ def load_chosen(store: Store, choice: Choice) -> "Saved":
     )
 
 
-def damaged_copies(store: Store, choice: Choice) -> list[str]:
+def damaged_copies(store: Store, choice: ChosenModel) -> list[str]:
     """List the bad files of the store's copy of a model, by their paths inside the store."""
     from harken.models.saving.folder import damaged_files, holds
     from harken.models.saving.manifest import MANIFEST
@@ -101,16 +101,18 @@ def damaged_copies(store: Store, choice: Choice) -> list[str]:
     return [f"models/{choice.model}/{name}" for name in names]
 
 
-def folder_of(store: Store, choice: Choice) -> str:
+def folder_of(store: Store, choice: ChosenModel) -> str:
     return f"{store.location}/models/{choice.model}"
 
 
-def fits(saved: "Saved", affect: AffectChoice | None) -> bool:
+def fits(saved: "SavedModel", affect: AffectChoice | None) -> bool:
     own = affect.description.fingerprint if affect else None
     return saved.affect is None or saved.affect.fingerprint == own
 
 
-def refuse_misfit(name: str, saved: "Saved", affect: AffectChoice, store: Store | None) -> None:
+def refuse_misfit(
+    name: str, saved: "SavedModel", affect: AffectChoice, store: Store | None
+) -> None:
     if fits(saved, affect):
         return
     if store is None:
@@ -126,7 +128,7 @@ def refuse_misfit(name: str, saved: "Saved", affect: AffectChoice, store: Store 
     )
 
 
-def moments_overlap(moments: "Saved | None", authors: "Examples") -> list[str]:
+def moments_overlap(moments: "SavedModel | None", authors: "Examples") -> list[str]:
     count = int(moments.has_seen(authors).sum()) if moments else 0
     note = (
         f"the model of moments learned from {count:,} of these authors, which flatters the figures"
@@ -134,6 +136,8 @@ def moments_overlap(moments: "Saved | None", authors: "Examples") -> list[str]:
     return [note] if count else []
 
 
-def _choice(saved: "Saved") -> Choice:
+def _choice(saved: "SavedModel") -> ChosenModel:
     model, recipe = saved.model, saved.model.recipe
-    return Choice(recipe.level, saved.fingerprint, recipe.name, model.levels, sorted(model.reads))
+    return ChosenModel(
+        recipe.level, saved.fingerprint, recipe.name, model.levels, sorted(model.reads)
+    )

@@ -23,7 +23,7 @@ from harken.corpus.errors import JobError, UsageError
 from harken.corpus.io.scratch import scratch
 from harken.jobs.output.terminal import printable
 from harken.jobs.runtime.versions import installed
-from harken.jobs.submit.paths import Sighting
+from harken.jobs.submit.paths import PathCheck
 from harken.jobs.submit.request import ACCEPTED, STDOUT, Request
 
 # In an abfs:// URL, what stands before the @ is a container.
@@ -55,7 +55,7 @@ def submit(address: str, arguments: list[str], paths: Sequence[str], detach: boo
         )
     client, job = _reach(address), f"harken-{arguments[0]}-{uuid.uuid4().hex[:12]}"
     with scratch() as folder, ExitStack() as markers:
-        sightings = [Sighting.of(path, job) for path in paths]
+        sightings = [PathCheck.of(path, job) for path in paths]
         for each in sightings:
             markers.callback(each.unmark)
         request = Request(job, arguments, str(Path.cwd()), sightings, _versions())

@@ -8,7 +8,7 @@ from typing import Self
 
 
 @dataclass(frozen=True)
-class Sighting:
+class PathCheck:
     path: str
     """Absolute. It need not exist."""
     is_relative: bool

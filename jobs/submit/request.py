@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from harken.jobs.runtime.versions import installed
-from harken.jobs.submit.paths import Sighting
+from harken.jobs.submit.paths import PathCheck
 
 PACKAGE, _FILE = "harken_request", "request.json"
 # A job's log has stdout and stderr as one. These start the lines that are not stderr.
@@ -21,7 +21,7 @@ class Request:
     arguments: list[str]
     folder: str
     """From which relative paths start."""
-    paths: list[Sighting]
+    paths: list[PathCheck]
     versions: dict[str, str]
 
     def write(self, parent: Path) -> Path:
@@ -35,7 +35,7 @@ class Request:
         [file, *_] = filter(Path.exists, (Path(each, PACKAGE, _FILE) for each in sys.path))
         fields = json.loads(file.read_text())
         file.unlink()
-        return cls(**fields | {"paths": [Sighting(**each) for each in fields["paths"]]})
+        return cls(**fields | {"paths": [PathCheck(**each) for each in fields["paths"]]})
 
     def objections(self) -> list[str]:
         """Asked on the head."""

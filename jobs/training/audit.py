@@ -17,7 +17,7 @@ from harken.corpus.training_sets.eligible import posts_numbered
 from harken.featurize.examples import Rows
 from harken.jobs.output.pages import render
 from harken.models.model import Model
-from harken.models.self_training.candidates import Pool
+from harken.models.self_training.candidates import Candidates
 from harken.models.self_training.rounds import Outcome
 from harken.models.self_training.to_label import candidates, varied
 
@@ -77,7 +77,7 @@ def write_audit(
 
 
 def write_to_label(
-    folder: str, pool: Pool, model: Model, y: Rows, eligible: Path, count: int
+    folder: str, pool: Candidates, model: Model, y: Rows, eligible: Path, count: int
 ) -> None:
     numbers, worth = candidates(pool, model, y, count)
     columns = f"source, kind, id, {TEXT_MARK} AS text_mark, NULL::VARCHAR AS label, title, text"

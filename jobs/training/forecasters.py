@@ -16,7 +16,7 @@ from harken.featurize.part import Learned
 from harken.jobs.scoring.affect_choice import AffectChoice
 from harken.jobs.training.feature_cache import with_features
 from harken.jobs.training.labelled import Account, LabelledSet
-from harken.jobs.training.options import PoolOptions
+from harken.jobs.training.options import SelfTrainingOptions
 from harken.jobs.training.unlabelled_input import PoolInput
 from harken.models.estimators.forecaster import Anomaly
 from harken.models.recipes.schema import Recipe
@@ -31,7 +31,7 @@ class Timelines:
 
     @classmethod
     def read(
-        cls, labelled: LabelledSet, recipes: Sequence[Recipe], options: PoolOptions
+        cls, labelled: LabelledSet, recipes: Sequence[Recipe], options: SelfTrainingOptions
     ) -> tuple[Self, Account]:
         """No labelled author's timeline is among them, so one forecaster serves every fold."""
         if not forecasters(recipes) or options.changes():

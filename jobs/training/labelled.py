@@ -14,10 +14,10 @@ from harken.corpus.io.scratch import scratch
 from harken.corpus.reading.inputs import InputFile, expand
 from harken.corpus.reading.label_files import read_labels
 from harken.corpus.reading.options import ReadOptions
-from harken.corpus.store.predictions import Choice, chosen
+from harken.corpus.store.predictions import ChosenModel, chosen_models
 from harken.corpus.store.store import Store
 from harken.corpus.training_sets.join_labels import gather, refuse_other_level
-from harken.corpus.units import Level
+from harken.corpus.units import Unit
 from harken.featurize.examples import Examples, Rows
 from harken.jobs.output.terminal import account_lines
 from harken.jobs.scoring import intake
@@ -69,7 +69,7 @@ class Sources:
         inputs: Sequence[str],
         reading: ReadOptions,
         options: LabelOptions,
-        level: Level,
+        level: Unit,
         *columns: str,
     ) -> Self:
         files, kept = expand(inputs), Store.find(options.store) if options.store else None
@@ -89,9 +89,9 @@ class Sources:
     def stores(self) -> list[Store]:
         return [store for store in (self.kept, *(file.store for file in self.files)) if store]
 
-    def current(self, level: Level) -> tuple[Store, Choice] | None:
+    def current(self, level: Unit) -> tuple[Store, ChosenModel] | None:
         """The first of the stores that has a model of this level, and that model."""
-        found = ((store, chosen(store).get(level)) for store in self.stores)
+        found = ((store, chosen_models(store).get(level)) for store in self.stores)
         return next(((store, choice) for store, choice in found if choice), None)
 
     def affect(self, name: str | None) -> AffectChoice:

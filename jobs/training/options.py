@@ -75,7 +75,7 @@ Unlabeled = Annotated[
 
 
 @dataclass(frozen=True)
-class PoolOptions:
+class SelfTrainingOptions:
     unlabeled: Unlabeled = None
     exclude: Annotated[
         list[str] | None,

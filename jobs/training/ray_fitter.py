@@ -12,21 +12,21 @@ from harken.featurize.examples import Rows
 from harken.featurize.part import Matrix
 from harken.jobs.output.terminal import progress
 from harken.jobs.runtime import quick_train as final_fit
-from harken.jobs.runtime.batch_file import BlockFile
+from harken.jobs.runtime.batch_file import BatchFile
 from harken.jobs.runtime.model_actors import ROWS, WORTH_A_POOL, through_model
 from harken.jobs.runtime.tasks import map_tasks
 from harken.models.executor import Fitter
 from harken.models.model import Model, Prediction
-from harken.models.pipeline import Lesson, Pipeline
+from harken.models.pipeline import Pipeline, TrainingRows
 
 
 class RayFitter(Fitter):
-    def folds(self, extracts: Extracts, lessons: Sequence[Lesson]) -> list[Pipeline]:
+    def folds(self, extracts: Extracts, lessons: Sequence[TrainingRows]) -> list[Pipeline]:
         if self.recipe.transformers:
             return super().folds(extracts, lessons)
         return list(map_tasks(Fitter(self.recipe, self.seed).whole, extracts, lessons))
 
-    def whole(self, extracts: Extracts, lesson: Lesson) -> Pipeline:
+    def whole(self, extracts: Extracts, lesson: TrainingRows) -> Pipeline:
         return final_fit.fit(self.recipe, extracts, lesson, self.seed, self.context)
 
     def raw(self, pipeline: Pipeline, extracts: Extracts, rows: Rows) -> Matrix:
@@ -56,7 +56,7 @@ def _in_pool(
     )
     with scratch() as folder, progress("Predicting", "examples", len(rows)) as show:
         found: dict[int, Matrix] = {}
-        work, file = partial(_block, method, pipeline), BlockFile.written(folder / "rows", blocks)
+        work, file = partial(_block, method, pipeline), BatchFile.written(folder / "rows", blocks)
         for start, said in through_model(work, file, pipeline):
             found[start] = said
             show(sum(map(len, found.values())))

@@ -11,7 +11,7 @@ from harken.corpus.errors import UsageError
 from harken.corpus.io.scratch import scratch
 from harken.corpus.reading.options import ReadOptions
 from harken.corpus.training_sets.join_labels import LabelsAreByAuthorError
-from harken.corpus.units import Level
+from harken.corpus.units import Unit
 from harken.featurize.blocks.extracts import Extracts
 from harken.featurize.examples import Rows
 from harken.jobs.runtime.connection import connected
@@ -20,13 +20,13 @@ from harken.jobs.scoring.store_models import fits, load_model, moments_overlap
 from harken.jobs.training.forecasters import Timelines
 from harken.jobs.training.labelled import LabelledSet, Sources
 from harken.jobs.training.means import Means
-from harken.jobs.training.options import FitOptions, LabelOptions, PoolOptions
+from harken.jobs.training.options import FitOptions, LabelOptions, SelfTrainingOptions
 from harken.models.levels import order, parse_levels, refuse_others
 from harken.models.model import with_moments
 from harken.models.recipes.files import own_level, read_recipe, to_toml
 from harken.models.recipes.schema import Recipe, all_views
 from harken.models.saving.folder import UNFINISHED
-from harken.models.saving.saved import Saved
+from harken.models.saving.saved import SavedModel
 from harken.models.validation.folds import Folds, check_classes
 from harken.models.validation.study import Study
 
@@ -42,11 +42,11 @@ class Setup:
     notes: list[str]
     """Unlike those on the reading, they name no file, so a model's card can hold them."""
     fit: FitOptions
-    pool: PoolOptions | None
+    pool: SelfTrainingOptions | None
     """What to self-train on."""
     timelines: Timelines | None
     """What forecasters learn from."""
-    moments: Saved | None
+    moments: SavedModel | None
     affect: AffectChoice | None = None
     means: Means = field(default_factory=Means)
 
@@ -58,21 +58,21 @@ class Setup:
         reading: ReadOptions | None = None,
         labels: LabelOptions | None = None,
         fit: FitOptions | None = None,
-        pool: PoolOptions | None = None,
+        pool: SelfTrainingOptions | None = None,
         fold_count: int | None = None,
     ) -> Self:
         """This needs neither Ray nor the encoder.
 
         A recipe for posts is taken to the level of the other recipes, or of the labels.
         """
-        fit, pool = fit or FitOptions(), pool or PoolOptions()
+        fit, pool = fit or FitOptions(), pool or SelfTrainingOptions()
         changes = fit.settings() | pool.changes()
         levels = {own_level(name, changes) for name in names} - {"post"}
         if len(levels) > 1:
             raise UsageError("Recipes for authors and for timelines have no examples in common.")
         options = reading or ReadOptions(), labels or LabelOptions(), fit, pool, fold_count
 
-        def at(level: Level) -> list[Recipe]:
+        def at(level: Unit) -> list[Recipe]:
             return [read_recipe(name, changes, level) for name in names or [_DEFAULTS[level]]]
 
         if not (levels or fit.days or fit.moments):
@@ -88,7 +88,7 @@ class Setup:
         reading: ReadOptions,
         labels: LabelOptions,
         fit: FitOptions,
-        pool: PoolOptions,
+        pool: SelfTrainingOptions,
         fold_count: int | None,
     ) -> Self:
         levels = parse_levels(fit.levels) if fit.levels is not None else []
@@ -128,7 +128,12 @@ class Setup:
             )
         taught = {source: each.pretrained() for source, each in transformers.items()}
         study = Study(
-            Extracts(labelled.examples, taught=taught), levels, y, folds, fit.seed, fit.min_recall
+            Extracts(labelled.examples, pretrained=taught),
+            levels,
+            y,
+            folds,
+            fit.seed,
+            fit.min_recall,
         )
         notes += moments_overlap(moments, labelled.examples)
         recipes, timelines = [recipe for recipe, _ in suited], None
@@ -146,7 +151,7 @@ class Setup:
         )
         facts = [to_toml(recipe), affect, study.levels, study.seed, study.min_recall, *others]
         facts += [study.y.tolist(), study.folds.fold.tolist(), posts.to_pylist()]
-        taught = (each for own in study.extracts.taught.values() for each in own.values())
+        taught = (each for own in study.extracts.pretrained.values() for each in own.values())
         facts += [self.moments and self.moments.fingerprint]
         facts += [zlib.crc32(bytes(each)) for each in taught]
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
@@ -172,7 +177,7 @@ class Setup:
         if "encoder" in reads.union(current[1].reads if current else ()):
             affect = labelled.sources.affect(self.fit.affect)
             labelled = labelled.encoded(affect, ray)
-        examples, taught = labelled.examples, self.study.extracts.taught
+        examples, taught = labelled.examples, self.study.extracts.pretrained
         if self.moments and affect:
             if not fits(self.moments, affect):
                 raise UsageError("--moments was trained with another affect model than this run's.")
@@ -183,13 +188,13 @@ class Setup:
             taught = taught | forecasters
             account = replace(labelled.account, encoded=labelled.account.encoded + encoded)
             labelled = replace(labelled, account=account)
-        extracts = replace(extract(examples, all_views(self.recipes)), taught=taught)
+        extracts = replace(extract(examples, all_views(self.recipes)), pretrained=taught)
         study = replace(self.study, extracts=extracts)
         means = Means(workers=workers, checkpoints=kept)
         return replace(self, labelled=labelled, study=study, affect=affect, means=means)
 
 
-def _moments(location: str, recipes: list[Recipe]) -> Saved:
+def _moments(location: str, recipes: list[Recipe]) -> SavedModel:
     if not any(block.shape == "sequence" for recipe in recipes for block in recipe.all_blocks):
         raise UsageError("--moments is for a recipe with a sequence block, such as author-bigru.")
     if (saved := load_model(location)).model.recipe.level != "timeline":

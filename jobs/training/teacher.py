@@ -8,16 +8,16 @@ from safetensors.numpy import load, save
 from harken.corpus.errors import UsageError
 from harken.corpus.io.locations import read_file, replacing
 from harken.jobs.training.setup import Setup
-from harken.models.saving.saved import Saved
-from harken.models.self_training.candidates import Pool
-from harken.models.self_training.pseudo_labels import Picks
+from harken.models.saving.saved import SavedModel
+from harken.models.self_training.candidates import Candidates
+from harken.models.self_training.pseudo_labels import PseudoLabels
 from harken.models.validation.folds import Folds
 
 PICKS = "unfinished-picks-"
 _FEWEST_JUDGES = 20
 
 
-def with_teacher(setup: Setup, teacher: Saved) -> Setup:
+def with_teacher(setup: Setup, teacher: SavedModel) -> Setup:
     """Rounds are judged only on labels that it never learned from."""
     study, model = setup.study, teacher.model
     if model.recipe.level != "post" or model.levels != study.levels:
@@ -43,10 +43,12 @@ def with_teacher(setup: Setup, teacher: Saved) -> Setup:
     return replace(setup, recipes=recipes, notes=notes, study=replace(study, folds=folds))
 
 
-def teachers_picks(setup: Setup, teacher: Saved, pool: Pool, folder: str, run: str) -> Picks:
+def teachers_picks(
+    setup: Setup, teacher: SavedModel, pool: Candidates, folder: str, run: str
+) -> PseudoLabels:
     """Enough for the last round. They are kept, so that it reads the pool only once."""
     if content := read_file(folder, PICKS + run):
-        return Picks(**load(content))
+        return PseudoLabels(**load(content))
     settings = setup.recipes[0].self_training.in_effect
     quotas = settings.quotas(setup.study.y, settings.rounds)
     picks = pool.pick_calibrated(teacher.model, quotas, settings.threshold)

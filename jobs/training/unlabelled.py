@@ -15,12 +15,12 @@ from harken.corpus.training_sets.eligible import write_eligible
 from harken.featurize.blocks.extracts import View
 from harken.featurize.examples import Examples
 from harken.jobs.output.terminal import counting
-from harken.jobs.runtime.batch_file import BlockFile
+from harken.jobs.runtime.batch_file import BatchFile
 from harken.jobs.training.feature_cache import Cache
 from harken.jobs.training.setup import Setup
 from harken.jobs.training.unlabelled_input import PoolInput, pool_note
 from harken.models.recipes.schema import all_views
-from harken.models.self_training.candidates import Pool, PoolBlock
+from harken.models.self_training.candidates import CandidateBatch, Candidates
 
 SAMPLE = 20_000
 """How many posts of a pool `tune` and `compare` take. Each of their tasks holds them all."""
@@ -51,7 +51,7 @@ class Unlabelled:
         )
         return cls(eligible, *found, given)
 
-    def extracted(self, setup: Setup, spare: str, ray: ExitStack) -> tuple[Setup, BlockFile]:
+    def extracted(self, setup: Setup, spare: str, ray: ExitStack) -> tuple[Setup, BatchFile]:
         """`setup` must be extracted. Texts that no other store keeps go to a store at `spare`."""
         from harken.jobs.runtime.tasks import map_tasks
 
@@ -64,16 +64,18 @@ class Unlabelled:
             tables = cache.joined(self.eligible)
         results = map_tasks(_extract, all_views(setup.recipes), tables)
         pickles = counting("Extracting the pool", results, self.posts)
-        blocks = BlockFile.written(self.eligible.with_name("blocks"), pickles)
+        blocks = BatchFile.written(self.eligible.with_name("blocks"), pickles)
         return replace(setup, labelled=replace(setup.labelled, account=account)), blocks
 
     def sampled_into(self, setup: Setup, ray: ExitStack) -> Setup:
         """With a study whose every fold self-trains."""
         setup, files = self.extracted(setup, str(self.eligible.with_name("spare")), ray)
-        return replace(setup, study=replace(setup.study, pool=Pool(list(files))))
+        return replace(setup, study=replace(setup.study, pool=Candidates(list(files))))
 
 
 def _extract(views: Sequence[View], posts: pa.Table) -> tuple[int, bytes]:
     examples = Examples.of(posts, "post")
     known = {view.extraction: view.extract(examples) for view in views}
-    return len(examples), pickle.dumps(PoolBlock(posts["number"].to_numpy(), known), protocol=5)
+    return len(examples), pickle.dumps(
+        CandidateBatch(posts["number"].to_numpy(), known), protocol=5
+    )

@@ -14,7 +14,7 @@ from harken.corpus.reading.options import ReadOptions
 from harken.corpus.store.store import Store
 from harken.jobs.scoring import intake
 from harken.jobs.training.labelled import Account, Sources
-from harken.jobs.training.options import PoolOptions
+from harken.jobs.training.options import SelfTrainingOptions
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class PoolInput:
     """Those of the pool and of the labelled posts."""
 
     @classmethod
-    def beside(cls, sources: Sources, options: PoolOptions, stack: ExitStack) -> Self:
+    def beside(cls, sources: Sources, options: SelfTrainingOptions, stack: ExitStack) -> Self:
         files, reading = expand(options.unlabeled or ()), _whole(sources.reading)
         own = cls.read(files, reading, options.exclude or (), stack)
         return replace(own, stores=[*sources.stores, *own.stores])

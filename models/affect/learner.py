@@ -15,7 +15,7 @@ from torch.nn import functional
 from harken.corpus.errors import UsageError
 from harken.featurize.encoder.affect import activate_groups
 from harken.featurize.encoder.batching import pad
-from harken.featurize.encoder.hub import Checkpoint
+from harken.featurize.encoder.hub import Pretrained
 from harken.featurize.encoder.pretrained import ADAPTER_FORMAT, Branch, Embedder, layers_of
 from harken.featurize.encoder.tokenizer import Tokenizer
 from harken.featurize.examples import Rows
@@ -34,7 +34,7 @@ _MULTI_LABEL_WEIGHT = 0.3
 class Learner(nn.Module):
     """The frozen layers below the fork, and the branch that learns above them."""
 
-    def __init__(self, checkpoint: Checkpoint, depth: int, rank: int) -> None:
+    def __init__(self, checkpoint: Pretrained, depth: int, rank: int) -> None:
         super().__init__()
         # Eager attention has the faster backward pass on a CPU.
         self.trunk = Embedder(checkpoint).model.requires_grad_(False)
@@ -103,7 +103,7 @@ class _Objective:
 
 
 def prepare(
-    learner: Learner, checkpoint: Checkpoint, train: Labelled, dev: Labelled, schedule: Schedule
+    learner: Learner, checkpoint: Pretrained, train: Labelled, dev: Labelled, schedule: Schedule
 ) -> Fit:
     """The fit of `learner` to the three sets at once."""
     tokenizer = Tokenizer(checkpoint, Cleaning())

@@ -28,7 +28,7 @@ class Sample:
     x: Matrix
     y: Rows
     weights: NDArray[np.float64]
-    checked: "Sample | None" = None
+    validation: "Sample | None" = None
     """Other rows, which may say when to stop."""
     groups: Rows | None = None
     """Each row's group, or `PSEUDO_LABELLED`. Without them, each row is a group of its own."""
@@ -43,8 +43,8 @@ class Sample:
 
     def held_out(self, seed: int) -> tuple["Sample", "Sample"]:
         """Split into rows to learn from, and real labels of other groups that say when to stop."""
-        if self.checked:
-            return self, self.checked
+        if self.validation:
+            return self, self.validation
         groups = np.arange(len(self.y)) if self.groups is None else self.groups
         held = early_stopping_rows(self.y, groups, seed)
         if not held.any():  # No group can be spared, so the real labels serve for both.

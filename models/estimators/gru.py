@@ -42,7 +42,7 @@ class Gru(Estimator):
 
         from harken.models.networks.loop import Fit, Schedule
         from harken.models.networks.objectives import CrossEntropy
-        from harken.models.networks.recurrent import Reader
+        from harken.models.networks.recurrent import BiGru
         from harken.models.networks.weights import weights_of
 
         torch.manual_seed(seed)
@@ -57,15 +57,15 @@ class Gru(Estimator):
             optimizer="rmsprop",
             fading=1,
         )
-        fit = Fit(Reader(*self._sizes), CrossEntropy(), learned, checked, schedule)
+        fit = Fit(BiGru(*self._sizes), CrossEntropy(), learned, checked, schedule)
         fit.run(Context())
         self.safetensors_ = weights_of(fit.network)
 
     def predict_log_proba(self, x: Matrix) -> Matrix:
-        from harken.models.networks.recurrent import Reader
+        from harken.models.networks.recurrent import BiGru
         from harken.models.networks.weights import restored
 
-        network = restored(self.safetensors_, Reader, *self._sizes)
+        network = restored(self.safetensors_, BiGru, *self._sizes)
         logits = ([network(*_padded([own]))[0].numpy() for own in _parted(each)] for each in x)
         return np.array([self._combined(log_softmax(np.array(e, float), axis=1)) for e in logits])
 

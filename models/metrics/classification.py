@@ -39,7 +39,7 @@ class Flagged:
 
 
 @dataclass(frozen=True)
-class Figures:
+class Metrics:
     examples: int
     macro_f1: float
     macro_f1_interval: tuple[float, float]

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from harken.models.metrics.classification import Figures
+from harken.models.metrics.classification import Metrics
 
 
-def overview(figures: Figures) -> dict[str, str]:
+def overview(figures: Metrics) -> dict[str, str]:
     flagged, floors = figures.flagged, figures.floors
     lowest, *_, top = figures.per_class
     found = [f"{share:.0%} in the first {n}" for n, share in figures.top_found.items() if share]
@@ -27,7 +27,7 @@ def overview(figures: Figures) -> dict[str, str]:
     }
 
 
-def with_interval(figures: Figures) -> str:
+def with_interval(figures: Metrics) -> str:
     low, high = figures.macro_f1_interval
     return f"{figures.macro_f1:.3f} ({low:.3f} to {high:.3f})"
 
@@ -36,7 +36,7 @@ def over_folds(count: int) -> str:
     return f"over {count} folds" if count > 1 else "in one holdout"
 
 
-def per_class(figures: Figures) -> list[list[str]]:
+def per_class(figures: Metrics) -> list[list[str]]:
     rows = [
         [level, *(f"{v:.3f}" for v in (own.precision, own.recall, own.f1)), f"{own.support:,}"]
         for level, own in figures.per_class.items()
@@ -44,7 +44,7 @@ def per_class(figures: Figures) -> list[list[str]]:
     return [["Level", "Precision", "Recall", "F1", "Examples"], *rows]
 
 
-def figure_lines(figures: Figures) -> list[str]:
+def metric_lines(figures: Metrics) -> list[str]:
     return [*columns(list(overview(figures).items())), "", *columns(per_class(figures))]
 
 

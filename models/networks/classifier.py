@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-from harken.featurize.encoder.backbone import Windows
+from harken.featurize.encoder.backbone import WindowIds
 from harken.featurize.encoder.batching import by_length, pad
 from harken.featurize.encoder.pretrained import Embedder
 from harken.featurize.examples import Rows
@@ -90,7 +90,7 @@ class Classifier(nn.Module):
 class Texts:
     """Rows for the loop. Of a text with over `most` windows, each step draws that many."""
 
-    windows: Sequence[Windows]
+    windows: Sequence[WindowIds]
     vader: Tensor
     targets: Tensor
     padding: int
@@ -105,7 +105,7 @@ class Texts:
         ids, mask = pad([window for own in drawn for window in own], self.padding)
         return ids, mask, torch.tensor(list(map(len, drawn))), self.vader[rows]
 
-    def _drawn(self, windows: Windows) -> Windows:
+    def _drawn(self, windows: WindowIds) -> WindowIds:
         if self.most is None or len(windows) <= self.most:
             return windows
         return [windows[place] for place in torch.randperm(len(windows))[: self.most]]

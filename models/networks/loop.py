@@ -30,7 +30,7 @@ _OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
 }
 
 
-class Examples(Protocol):
+class NetworkData(Protocol):
     """Rows to learn from, or to validate on."""
 
     @property
@@ -73,8 +73,8 @@ class Fit:
 
     network: nn.Module
     objective: Objective
-    training: Examples
-    validation: Examples
+    training: NetworkData
+    validation: NetworkData
     schedule: Schedule
     chances: NDArray[np.float64] | None = None
     """With these, an epoch draws its rows at random, and does not take each once."""
@@ -164,7 +164,7 @@ class _Worker:
         self.optimizer.step()
         self.optimizer.zero_grad()
 
-    def _forward(self, network: nn.Module, examples: Examples, rows: Rows) -> Tensor:
+    def _forward(self, network: nn.Module, examples: NetworkData, rows: Rows) -> Tensor:
         outputs: Tensor = network(
             *(each.to(self.accelerator.device) for each in examples.inputs(rows))
         )

@@ -10,7 +10,7 @@ from transformers import AutoModelForMaskedLM
 
 from harken.corpus.errors import UsageError
 from harken.featurize.encoder.batching import pad
-from harken.featurize.encoder.hub import Checkpoint
+from harken.featurize.encoder.hub import Pretrained
 from harken.featurize.encoder.pretrained import PretrainedNetwork
 from harken.featurize.encoder.tokenizer import Tokenizer
 from harken.featurize.examples import Rows
@@ -21,7 +21,7 @@ _ASKED = 0.15
 class MaskedModel(PretrainedNetwork):
     """It gives each row's loss."""
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    def __init__(self, checkpoint: Pretrained) -> None:
         try:
             model, report = AutoModelForMaskedLM.from_pretrained(
                 checkpoint.folder,

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from harken.featurize.examples import Rows
-from harken.models.calibration import Decision
+from harken.models.calibration import Calibrator
 from harken.models.estimators.base import Sample
 from harken.models.metrics.classification import macro_f1
 
@@ -69,7 +69,7 @@ class Levels:
     def score(self, outputs: Tensor, targets: Tensor) -> float:
         """Macro-F1, once calibrated as the model will be."""
         logs = outputs[:, : targets.shape[1]].double().log_softmax(1).numpy()
-        decision = Decision.fit(logs, y := targets.argmax(1).numpy())
+        decision = Calibrator.fit(logs, y := targets.argmax(1).numpy())
         return macro_f1(y, decision.call(decision.probabilities(logs)))
 
 

@@ -22,7 +22,7 @@ class Forecaster(nn.Module):
         return forecast
 
 
-class Reader(nn.Module):
+class BiGru(nn.Module):
     """From a timeline, read in both directions, to the log-odds of each level."""
 
     def __init__(self, width: int, hidden: int, dense: int, dropout: float, classes: int) -> None:

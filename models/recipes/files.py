@@ -11,7 +11,7 @@ import tomli_w
 from pydantic import ValidationError
 
 from harken.corpus.errors import UsageError
-from harken.corpus.units import Level
+from harken.corpus.units import Unit
 from harken.featurize.text.dictionary import empath, read_dictionary
 from harken.models.recipes.schema import Recipe
 
@@ -26,7 +26,7 @@ def shipped() -> list[str]:
 
 
 def read_recipe(
-    name: str, changes: Mapping[str, Any] | None = None, level: Level = "post"
+    name: str, changes: Mapping[str, Any] | None = None, level: Unit = "post"
 ) -> Recipe:
     """The shipped recipe of this name or the one in this file, with settings changed by path.
 
@@ -196,7 +196,7 @@ def _same_kind(base: Tables, over: Tables) -> bool:
     return all(over.get(key, base[key]) == base[key] for key in base.keys() & {"kind", "block"})
 
 
-def _at_level(tables: Tables, level: Level) -> Tables:
+def _at_level(tables: Tables, level: Unit) -> Tables:
     if tables.get("level", "post") == "post":
         tables["level"] = level
     for member in _inner(tables, "members").values():

@@ -7,12 +7,12 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from harken.corpus.errors import UsageError
-from harken.corpus.units import Input, Level
+from harken.corpus.units import Input, Unit
 from harken.featurize.blocks import AnyBlock
 from harken.featurize.blocks.base import Block, OfText
 from harken.featurize.blocks.extracts import View
 from harken.featurize.blocks.ngrams import Ngrams
-from harken.featurize.examples import Examples, Text
+from harken.featurize.examples import Examples, TextSource
 from harken.models.estimators import AnyEstimator, Several
 from harken.models.estimators.forecaster import Anomaly
 from harken.models.estimators.transformer import Transformer
@@ -21,7 +21,7 @@ from harken.models.self_training.pseudo_labels import SelfTraining
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][\w-]{0,40}$")]
 _REPLIES = "replies"
-_TWIN: dict[str, Text] = {"split": "replies", "first": "first reply"}
+_TWIN: dict[str, TextSource] = {"split": "replies", "first": "first reply"}
 
 
 class Recipe(BaseModel):
@@ -29,7 +29,7 @@ class Recipe(BaseModel):
 
     name: str = ""
     description: str = ""
-    level: Level = "post"
+    level: Unit = "post"
     days: Annotated[int, Field(ge=1)] | None = None
     """How far back from an author's last post to read. It takes the place of the members' own."""
     moments_only: bool = False

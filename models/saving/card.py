@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from harken.featurize.encoder.description import Description
-from harken.models.metrics.classification import Figures
-from harken.models.metrics.text import columns, figure_lines, over_folds
+from harken.models.metrics.classification import Metrics
+from harken.models.metrics.text import columns, metric_lines, over_folds
 from harken.models.model import Model
 
 # Not said of a model that is made to be published, and tells its own story in `about`.
@@ -15,7 +15,7 @@ _PRIVATE = (
 
 
 @dataclass(frozen=True)
-class Rival:
+class Comparison:
     """A store's model beside the new one, on labelled examples that neither had learned from."""
 
     model: str
@@ -51,24 +51,24 @@ class Rival:
 
 
 @dataclass(frozen=True)
-class Record:
+class TrainingRecord:
     """It holds no time and no path, so that the same training gives the same bytes."""
 
-    figures: Figures
+    figures: Metrics
     folds: int
     groups: int
     seed: int
     min_recall: float | None
     libraries: dict[str, str]
     notes: list[str]
-    rival: Rival | None = None
+    rival: Comparison | None = None
     examples: int | None = None
     """How many it learned from, if not as many as the figures are for."""
     about: str = ""
     """Markdown from whoever trained it, on where its labels came from and where it fails."""
 
 
-def card(model: Model, affect: Description | None, record: Record) -> str:
+def card(model: Model, affect: Description | None, record: TrainingRecord) -> str:
     recipe, top = model.recipe, model.levels[-1]
     rule = f"macro-F1, with at least {record.min_recall:.0%} of {top}" if record.min_recall else ""
     backbones = dict.fromkeys(each.backbone for each in recipe.transformers)
@@ -100,7 +100,7 @@ def card(model: Model, affect: Description | None, record: Record) -> str:
         "",
         "Each example was predicted, calibrated and called without its own group.",
         "",
-        *(f"    {line}".rstrip() for line in figure_lines(record.figures)),
+        *(f"    {line}".rstrip() for line in metric_lines(record.figures)),
         *(["", *(f"    {line}" for line in record.rival.lines())] if record.rival else []),
         *(["", "## Notes", ""] if record.notes else []),
         *(f"    {note}" for note in record.notes),

@@ -9,8 +9,8 @@ from pydantic import BaseModel, Field
 
 from harken.corpus.errors import UsageError
 from harken.featurize.encoder.description import Description
-from harken.models.calibration import Decision
-from harken.models.saving.card import Record
+from harken.models.calibration import Calibrator
+from harken.models.saving.card import TrainingRecord
 
 FORMAT = 1
 MANIFEST = "model.json"
@@ -20,14 +20,14 @@ _FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 class Manifest(BaseModel):
     format: int
     levels: list[str]
-    decision: Decision
+    decision: Calibrator
     english_only: bool
     affect: Description | None
     versions: dict[str, int]
     """Of each block and estimator."""
     files: dict[_FileName, str]
     """Each one's SHA-256."""
-    record: Record
+    record: TrainingRecord
     moments: str | None = None
     """The fingerprint of the model in the folder `moments-model`."""
 

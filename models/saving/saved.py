@@ -17,7 +17,7 @@ from harken.featurize.part import Matrix
 from harken.models.model import Model
 from harken.models.pipeline import Pipeline
 from harken.models.recipes.files import from_toml, to_toml
-from harken.models.saving.card import Record, card
+from harken.models.saving.card import TrainingRecord, card
 from harken.models.saving.folder import CARD, MOMENTS, SEEN, ModelFiles
 from harken.models.saving.manifest import FORMAT, Manifest
 from harken.models.validation.groups import Seen
@@ -30,14 +30,14 @@ _ADAPTER = "adapter.safetensors"
 
 
 @dataclass(frozen=True)
-class Saved:
+class SavedModel:
     model: Model
     affect: Description | None
     """What computed the features that it reads, if it reads any."""
     adapter: bytes | None
-    record: Record
+    record: TrainingRecord
     seen: Seen | None
-    moments: "Saved | None" = None
+    moments: "SavedModel | None" = None
 
     @property
     def fingerprint(self) -> str:

@@ -8,7 +8,7 @@ from safetensors.numpy import load, save
 
 from harken.corpus.io.locations import read_file, replacing
 from harken.featurize.part import Matrix
-from harken.models.self_training.pseudo_labels import Picks
+from harken.models.self_training.pseudo_labels import PseudoLabels
 from harken.models.self_training.rounds import Round
 
 JOURNAL = "rounds.safetensors"
@@ -28,7 +28,10 @@ class Journal:
             return []
         return [
             Round(
-                [Picks(*(arrays[f"{n}.{k}.{p}"] for p in _PICKS)) for k in range(self.folds + 1)],
+                [
+                    PseudoLabels(*(arrays[f"{n}.{k}.{p}"] for p in _PICKS))
+                    for k in range(self.folds + 1)
+                ],
                 [arrays[f"{n}.{k}"] for k in range(self.folds)],
                 macro_f1,
                 log_loss,

@@ -47,7 +47,7 @@ class SelfTraining(BaseModel):
 
 
 @dataclass(frozen=True)
-class Picks:
+class PseudoLabels:
     """Posts of the pool, by their numbers, each with a level and its log-odds."""
 
     posts: Matrix

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 from harken.featurize.part import Matrix
 from harken.models.executor import Fitter
 from harken.models.pipeline import Pipeline
-from harken.models.self_training.candidates import Pool
-from harken.models.self_training.pseudo_labels import Picks
+from harken.models.self_training.candidates import Candidates
+from harken.models.self_training.pseudo_labels import PseudoLabels
 from harken.models.validation.study import Study, Validation
 
 
@@ -20,7 +20,7 @@ from harken.models.validation.study import Study, Validation
 class Round:
     """Round 0 has no picks: it is the supervised model."""
 
-    picks: list[Picks]
+    picks: list[PseudoLabels]
     """Each fold's, and last those of the model of all labels."""
     folds: list[Matrix]
     """Each fold's raw predictions."""
@@ -41,11 +41,11 @@ class Outcome:
 
 def self_train(
     study: Study,
-    pool: Pool,
+    pool: Candidates,
     fitter: Fitter,
     earlier: Sequence[Round] = (),
     on_round: Callable[[list[Round]], None] = lambda _: None,
-    taught: Picks | None = None,
+    taught: PseudoLabels | None = None,
 ) -> Outcome:
     """Go on from the `earlier` rounds.
 
@@ -61,13 +61,13 @@ def self_train(
         extracts, lessons = pool.lessons(study.extracts, real, picks, settings.weight)
         teachers = [*fitter.folds(extracts, lessons[:-1]), fitter.whole(extracts, lessons[-1])]
     while not (stopped := _reason_to_stop(rounds, settings.rounds, settings.patience)):
-        start, picks = time.monotonic(), [Picks.none()] * len(real)
+        start, picks = time.monotonic(), [PseudoLabels.none()] * len(real)
         if rounds:
             quotas = [settings.quotas(lesson.y, len(rounds)) for lesson in real]
             if taught is None:
                 picks = pool.pick(teachers, quotas, settings.threshold)
             else:
-                picks = [Picks.joined([taught], own) for own in quotas]
+                picks = [PseudoLabels.joined([taught], own) for own in quotas]
             if not len(picks[-1]):
                 stopped = "the pool has no eligible post that passes the threshold"
                 break

@@ -8,13 +8,13 @@ from scipy.special import entr
 from harken.featurize.examples import Rows
 from harken.featurize.part import Matrix
 from harken.models.model import Model
-from harken.models.self_training.candidates import Pool, PoolBlock, best
-from harken.models.self_training.pseudo_labels import Picks
+from harken.models.self_training.candidates import CandidateBatch, Candidates, best
+from harken.models.self_training.pseudo_labels import PseudoLabels
 
 CANDIDATES_FOR_EACH = 5
 
 
-def candidates(pool: Pool, model: Model, y: Rows, count: int) -> tuple[Matrix, Matrix]:
+def candidates(pool: Candidates, model: Model, y: Rows, count: int) -> tuple[Matrix, Matrix]:
     """The numbers of the worthiest posts, and their worth."""
     quota = np.array([count * CANDIDATES_FOR_EACH])
     [found] = best(
@@ -37,8 +37,12 @@ def varied(texts: list[str], worth: Matrix, count: int) -> list[int]:
     return taken
 
 
-def _worth(model: Model, labelled: Rows, quota: Rows, block: PoolBlock) -> list[Picks]:
+def _worth(model: Model, labelled: Rows, quota: Rows, block: CandidateBatch) -> list[PseudoLabels]:
     probabilities = model.probabilities(block.extracts)
     rarity = probabilities @ (labelled.min() / labelled)
     worth = entr(probabilities).sum(axis=1) * rarity
-    return [Picks.joined([Picks(block.numbers, np.zeros(len(worth), np.intp), worth)], quota)]
+    return [
+        PseudoLabels.joined(
+            [PseudoLabels(block.numbers, np.zeros(len(worth), np.intp), worth)], quota
+        )
+    ]

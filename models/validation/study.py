@@ -8,13 +8,13 @@ import numpy as np
 from harken.featurize.blocks.extracts import Extracts
 from harken.featurize.examples import Examples, Rows
 from harken.featurize.part import Matrix
-from harken.models.calibration import Decision
+from harken.models.calibration import Calibrator
 from harken.models.executor import Fitter
-from harken.models.metrics.classification import Figures, macro_f1
+from harken.models.metrics.classification import Metrics, macro_f1
 from harken.models.model import with_short_replies
-from harken.models.pipeline import Lesson
+from harken.models.pipeline import TrainingRows
 from harken.models.recipes.schema import Recipe
-from harken.models.self_training.candidates import Pool
+from harken.models.self_training.candidates import Candidates
 from harken.models.validation.folds import Folds
 from harken.models.voting import best_weights, vote
 
@@ -29,22 +29,22 @@ class Study:
     folds: Folds
     seed: int = 0
     min_recall: float | None = None
-    pool: Pool | None = None
+    pool: Candidates | None = None
     """With one, each fold's model self-trains, and every round is kept."""
 
     @property
     def examples(self) -> Examples:
         return self.extracts.examples
 
-    def lesson(self, rows: Rows | None = None) -> Lesson:
+    def lesson(self, rows: Rows | None = None) -> TrainingRows:
         rows = np.arange(len(self.y)) if rows is None else rows
-        return Lesson(rows, self.y[rows], groups=self.folds.groups[rows])
+        return TrainingRows(rows, self.y[rows], groups=self.folds.groups[rows])
 
-    def fold_lesson(self, number: int) -> Lesson:
+    def fold_lesson(self, number: int) -> TrainingRows:
         """A holdout is the validation data of the papers: it also says when a network stops."""
         learned, tested = self.folds.split(number)
         checked = self.lesson(tested) if len(self.folds) == 1 else None
-        return replace(self.lesson(learned), checked=checked)
+        return replace(self.lesson(learned), validation=checked)
 
     def run_fold(self, recipe: Recipe, number: int, fitter: Fitter | None = None) -> Matrix:
         """The raw predictions for one fold, from all the others."""
@@ -70,7 +70,7 @@ class Study:
         """Macro-F1 on the first folds, under a decision fitted on them. It only ranks trials."""
         rows, raw = self.in_order(folds)
         logs = _weighed(recipe, raw, self.y[rows])[1]
-        decision = Decision.fit(logs, self.y[rows], self.min_recall)
+        decision = Calibrator.fit(logs, self.y[rows], self.min_recall)
         called = decision.call(decision.probabilities(logs))
         called = with_short_replies(called, recipe, self.examples[rows], len(self.levels))
         return macro_f1(self.y[rows], called)
@@ -81,10 +81,10 @@ class Validation:
     """Each part of the tested rows is weighed, calibrated and called by what the others show."""
 
     recipe: Recipe
-    decision: Decision
+    decision: Calibrator
     """This and the recipe's weights are fitted on all the parts, for the final model."""
     called: Rows
-    figures: Figures
+    figures: Metrics
     by_fold: list[float]
 
     @classmethod
@@ -95,7 +95,7 @@ class Validation:
         parts = [study.folds.parts == part for part in np.unique(study.folds.parts)]
         for own in parts:
             logs = _weighed(recipe, raw, y, ~own)[1]
-            decision = Decision.fit(logs[~own], y[~own], study.min_recall)
+            decision = Calibrator.fit(logs[~own], y[~own], study.min_recall)
             probabilities[own] = decision.probabilities(logs[own])
             called[own] = decision.call(probabilities[own])
         called = with_short_replies(called, recipe, examples, len(study.levels))
@@ -103,9 +103,9 @@ class Validation:
         recipe, logs = _weighed(recipe, raw, y)
         return cls(
             recipe,
-            Decision.fit(logs, y, study.min_recall),
+            Calibrator.fit(logs, y, study.min_recall),
             called,
-            Figures.of(study.levels, y, called, probabilities, groups, timelines),
+            Metrics.of(study.levels, y, called, probabilities, groups, timelines),
             [macro_f1(y[own], called[own]) for own in parts],
         )
 

@@ -16,7 +16,7 @@ from harken.featurize.encoder.batching import Encoder, by_length
 from harken.featurize.encoder.hub import locate
 from harken.featurize.encoder.inference import Fused, Padded
 from harken.featurize.encoder.packed import Packed
-from harken.featurize.encoder.pretrained import Classifier, Embedder
+from harken.featurize.encoder.pretrained import Embedder, PretrainedClassifier
 from harken.featurize.encoder.tokenizer import Tokenizer
 from harken.featurize.encoder.windows import IDS
 from harken.featurize.text.cleaning import Cleaning
@@ -58,7 +58,7 @@ def tiny(tmp_path_factory):
 )
 def test_batched_logits_are_those_of_the_model_on_each_text_alone(tmp_path, family, kind):
     reference = family(tmp_path, labels=3)
-    encoder = pickle.loads(pickle.dumps(encoder_of(tmp_path, Classifier)))
+    encoder = pickle.loads(pickle.dumps(encoder_of(tmp_path, PretrainedClassifier)))
     assert isinstance(encoder.network, kind)
     ids = encoder.tokenizer(TEXTS)
     ids.append([ids[0][1]] * encoder.tokenizer.limit)
@@ -138,7 +138,7 @@ def test_a_post_that_spells_a_special_token_is_still_text(tmp_path):
 def test_a_model_without_a_trained_head_is_refused(tmp_path):
     checkpoints.bert(tmp_path)
     with pytest.raises(UsageError, match="no trained weights for classifier"):
-        Classifier(locate(str(tmp_path)))
+        PretrainedClassifier(locate(str(tmp_path)))
 
 
 def test_missing_parts_are_refused(tmp_path):

@@ -17,7 +17,7 @@ from harken.jobs.report import report
 from harken.jobs.score import score
 from harken.jobs.train import train
 from harken.jobs.training.options import FitOptions, LabelOptions
-from harken.models.saving.saved import Saved
+from harken.models.saving.saved import SavedModel
 from tests.helpers import as_csv, write
 from tests.labelled import fit_here, saved, timelines
 
@@ -60,7 +60,7 @@ def emptied(folder, name):
 
 def test_a_model_of_authors_carries_its_model_of_moments(folder, tmp_path):
     moved = shutil.copytree(folder / "bigru", tmp_path / "model")
-    model = Saved.read(str(moved)).model
+    model = SavedModel.read(str(moved)).model
     assert (
         model.pipeline.estimator.sizes_[0] == 35 + 3 and model.moments.recipe.name == "moments-lr"
     )

@@ -12,10 +12,10 @@ from harken.jobs.score import score
 from harken.jobs.self_train import self_train
 from harken.jobs.train import train
 from harken.jobs.train_backbone import train_backbone
-from harken.jobs.training.options import FitOptions, PoolOptions
+from harken.jobs.training.options import FitOptions, SelfTrainingOptions
 from harken.jobs.tune import tune
 from harken.models.networks.loop import Schedule
-from harken.models.saving.saved import Saved
+from harken.models.saving.saved import SavedModel
 from tests import checkpoints
 from tests.labelled import fit_here, forum, saved
 
@@ -67,11 +67,11 @@ def test_score_and_evaluate_run_it_in_a_pool(folder, tmp_path):
 def test_it_teaches_a_fast_model_which_only_unseen_labels_judge(folder, tmp_path, monkeypatch):
     fit_here(monkeypatch)
     posts, pool = plain(120, 0), plain(90, seed=2)
-    options = PoolOptions([saved(tmp_path, pool, "pool.jsonl")], rounds=1, per_round=60)
+    options = SelfTrainingOptions([saved(tmp_path, pool, "pool.jsonl")], rounds=1, per_round=60)
     arguments = str(tmp_path / "student"), options, "tfidf"
     teacher = str(folder / "model")
     summary = self_train([saved(tmp_path, posts)], *arguments, to_label=0, teacher=teacher)
-    assert summary.examples == 24 and not Saved.read(summary.out).model.recipe.transformers
+    assert summary.examples == 24 and not SavedModel.read(summary.out).model.recipe.transformers
     picked = pd.read_csv(tmp_path / "student/self-training/pseudo-labels.csv")
     assert picked.id.map({p["id"]: p["label"] for p in pool}).tolist() == [*picked.pseudo_label]
     assert len(picked) == 60 and not list(tmp_path.glob("student/*/unfinished*"))

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from harken.corpus.errors import JobError
-from harken.jobs.runtime.attempts import heedless
+from harken.jobs.runtime.attempts import ignoring_attempt
 from harken.jobs.runtime.connection import connected
 from harken.jobs.runtime.placement import Placement
 from tests.helpers import cores_are_free, until
@@ -33,9 +33,9 @@ def test_the_pool_takes_gpus_or_else_every_core_that_memory_and_work_allow(
     ray, capacity, asked, size, expected
 ):
     from harken.jobs.runtime.capacity import Capacity
-    from harken.jobs.runtime.pool_size import Size
+    from harken.jobs.runtime.pool_size import PoolSize
 
-    pool = Size.of(Capacity(*capacity), Placement(*asked), size // 1000, size, 100 << 20)
+    pool = PoolSize.of(Capacity(*capacity), Placement(*asked), size // 1000, size, 100 << 20)
     assert (pool.gpus, pool.actors, pool.threads) == expected
     assert pool.block_bytes * pool.actors < size
     assert bool(pool.helpers) == bool(pool.gpus) and pool.helpers <= min(
@@ -46,7 +46,7 @@ def test_the_pool_takes_gpus_or_else_every_core_that_memory_and_work_allow(
 @pytest.mark.parametrize(("length", "most_readers"), [(60, 1), (5, 3)])
 def test_many_blocks_need_no_more_processes_than_a_few(ray, length, most_readers):
     from harken.jobs.runtime.actors import through_actors
-    from harken.jobs.runtime.pool_size import Size
+    from harken.jobs.runtime.pool_size import PoolSize
 
     def part(first):
         return ((number, os.getpid()) for number in range(first, first + length))
@@ -55,22 +55,24 @@ def test_many_blocks_need_no_more_processes_than_a_few(ray, length, most_readers
         return lambda block, _: (*block, os.getpid())
 
     parts = [partial(part, first) for first in range(0, 60, length)]
-    numbers, readers, actors = zip(*through_actors(start, parts, Size(0, 2, 2, 1, 1)), strict=True)
+    numbers, readers, actors = zip(
+        *through_actors(start, parts, PoolSize(0, 2, 2, 1, 1)), strict=True
+    )
     assert sorted(numbers) == list(range(60))
     assert len(set(readers)) <= most_readers and len(set(actors)) <= 2
 
 
 def test_cpus_work_ahead_of_a_gpu_and_a_block_that_fails_there_goes_on_as_it_was(ray):
     from harken.jobs.runtime.actors import through_actors
-    from harken.jobs.runtime.pool_size import Size
+    from harken.jobs.runtime.pool_size import PoolSize
 
     def ahead(block):
         if block == "fatal":
             os._exit(1)
         return 1 / block, os.getpid()
 
-    parts, size = [partial(list, [2, 0, "fatal", 4])], Size(0, 1, 1, 1, 1, helpers=2)
-    work = heedless(lambda block: (block, os.getpid()))
+    parts, size = [partial(list, [2, 0, "fatal", 4])], PoolSize(0, 1, 1, 1, 1, helpers=2)
+    work = ignoring_attempt(lambda block: (block, os.getpid()))
     blocks, actors = zip(*through_actors(lambda _: work, parts, size, ahead=ahead), strict=True)
     helped = dict(block for block in blocks if isinstance(block, tuple))
     assert (len(blocks), set(helped)) == (4, {0.25, 0.5}) and {0, "fatal"} < set(blocks)
@@ -80,12 +82,12 @@ def test_cpus_work_ahead_of_a_gpu_and_a_block_that_fails_there_goes_on_as_it_was
 @pytest.mark.parametrize(("block", "kind"), [(0, JobError), (1, OSError)], ids=["actor", "driver"])
 def test_a_failed_job_gives_its_cores_back_while_its_error_is_still_held(ray, block, kind):
     from harken.jobs.runtime.actors import through_actors
-    from harken.jobs.runtime.pool_size import Size
+    from harken.jobs.runtime.pool_size import PoolSize
 
-    work = heedless(lambda block: time.sleep(1 / block))
+    work = ignoring_attempt(lambda block: time.sleep(1 / block))
     parts = [partial(list, [block] * 1000)]
     with pytest.raises(kind) as error, connected():
-        results = through_actors(lambda _: work, parts, Size(0, 2, 2, 1, 1))
+        results = through_actors(lambda _: work, parts, PoolSize(0, 2, 2, 1, 1))
         next(results)
         raise OSError
     assert until(cores_are_free) and error.value.__traceback__

@@ -73,7 +73,7 @@ def test_a_run_that_is_overtaken_plans_again_and_doubles_nothing(
 
 
 def test_the_pool_gives_what_a_few_posts_get_without_ray(ray, tmp_path, monkeypatch):
-    from harken.jobs.runtime.pool_size import Size
+    from harken.jobs.runtime.pool_size import PoolSize
 
     def scores(name):
         score([FORUM], str(tmp_path / name))
@@ -84,7 +84,7 @@ def test_the_pool_gives_what_a_few_posts_get_without_ray(ray, tmp_path, monkeypa
         without.setattr("harken.jobs.scoring.encode.connected", None)
         here = scores("here")
     # As for a GPU, the posts are tokenised in a stage of their own.
-    monkeypatch.setattr(Size, "for_network", lambda *_: Size(0, 1, 1, 1, 2000, helpers=2))
+    monkeypatch.setattr(PoolSize, "for_network", lambda *_: PoolSize(0, 1, 1, 1, 2000, helpers=2))
     with Placement(actors=1).applied():
         np.testing.assert_allclose(scores("pool"), here, atol=0.02)
 
@@ -106,7 +106,7 @@ def test_a_failure_in_an_actor_quotes_no_post(ray, tmp_path):
 
 
 def test_posts_that_crash_or_fail_the_encoder_are_rejected_and_no_other(ray, tmp_path, monkeypatch):
-    from harken.featurize.encodings import Features
+    from harken.featurize.encodings import Encodings
 
     class Brittle:
         description, splitter = read_description("default")[0], None
@@ -120,7 +120,7 @@ def test_posts_that_crash_or_fail_the_encoder_are_rejected_and_no_other(ray, tmp
             if "awkward" in texts:
                 raise ValueError
             ones = np.ones((len(texts), 35), "f4")
-            return Features(ones[:, 0].astype(int), ones[:, :3].astype("i4"), ones, ones)
+            return Encodings(ones[:, 0].astype(int), ones[:, :3].astype("i4"), ones, ones)
 
     store, texts = str(tmp_path / "store"), ["a", "fatal", "awkward", *"bcdefghijklm"]
     score([str(write(tmp_path / "none.jsonl", json_lines([{"text": ""}])))], store, models=["none"])

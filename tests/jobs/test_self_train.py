@@ -8,9 +8,9 @@ from harken.jobs.compare import compare
 from harken.jobs.evaluate import evaluate
 from harken.jobs.self_train import self_train
 from harken.jobs.training import audit
-from harken.jobs.training.options import FitOptions, LabelOptions, PoolOptions
+from harken.jobs.training.options import FitOptions, LabelOptions, SelfTrainingOptions
 from harken.jobs.tune import tune
-from harken.models.saving.saved import Saved
+from harken.models.saving.saved import SavedModel
 from harken.models.self_training.journal import Journal
 from tests.labelled import fit_here, forum, saved, setup, topics
 
@@ -28,7 +28,7 @@ def test_a_killed_run_resumes_and_leaves_a_trail_of_only_eligible_posts(ray, tmp
     ]
     files = [saved(tmp_path, pool + barred, "pool.jsonl")], [saved(tmp_path, held, "held.jsonl")]
     arguments = [saved(tmp_path, labelled)], str(tmp_path / "model")
-    arguments += PoolOptions(*files, rounds=1, per_round=900), "tfidf", None, None, FIT
+    arguments += SelfTrainingOptions(*files, rounds=1, per_round=900), "tfidf", None, None, FIT
     write = Journal.write
 
     def killed(self, rounds):
@@ -42,7 +42,7 @@ def test_a_killed_run_resumes_and_leaves_a_trail_of_only_eligible_posts(ray, tmp
         self_train(*arguments)
     summary = self_train(*arguments, to_label=12)
     assert (summary.resumed_rounds, summary.kept_round, summary.pool) == (2, 1, 600)
-    assert "the model of round 1" in str(summary) and Saved.read(summary.out).record.notes
+    assert "the model of round 1" in str(summary) and SavedModel.read(summary.out).record.notes
 
     trail = tmp_path / "model/self-training"
     names = {path.name for path in trail.iterdir()}
@@ -64,7 +64,7 @@ def test_a_killed_run_resumes_and_leaves_a_trail_of_only_eligible_posts(ray, tmp
 
 def test_compare_shows_what_a_pool_adds_and_encodes_it_once(ray, tmp_path):
     inputs, kept = [saved(tmp_path, forum(30))], LabelOptions(store=str(tmp_path / "store"))
-    pool = PoolOptions([saved(tmp_path, forum(20, seed=1), "pool.jsonl")], rounds=1)
+    pool = SelfTrainingOptions([saved(tmp_path, forum(20, seed=1), "pool.jsonl")], rounds=1)
     fit = FitOptions(folds="2", changes=["features.mood.block=affect"])
     first, again = (compare(inputs, ["tfidf"], None, kept, fit, pool=pool) for _ in range(2))
     assert (first.encoded, again.encoded) == (50, 0)
@@ -74,7 +74,9 @@ def test_compare_shows_what_a_pool_adds_and_encodes_it_once(ray, tmp_path):
 
 def test_tune_searches_the_settings_of_self_training(ray, tmp_path, monkeypatch):
     fit_here(monkeypatch)
-    pool = PoolOptions([saved(tmp_path, topics(200, seed=1), "pool.jsonl")], threshold=0.999)
+    pool = SelfTrainingOptions(
+        [saved(tmp_path, topics(200, seed=1), "pool.jsonl")], threshold=0.999
+    )
     inputs, out = [saved(tmp_path, topics(45, seed=0))], str(tmp_path / "model")
     summary = tune(inputs, out, "tfidf", fit=FIT, total=2, pool=pool)
     assert summary.best.keys() == {f"self_training.{n}" for n in ("rounds", "per_round", "weight")}
@@ -92,4 +94,4 @@ def test_tune_searches_the_settings_of_self_training(ray, tmp_path, monkeypatch)
 def test_refusals(tmp_path, options, message):
     posts = [saved(tmp_path, forum())]
     with pytest.raises(UsageError, match=message):
-        self_train(posts, str(tmp_path / "model"), PoolOptions(posts, **options))
+        self_train(posts, str(tmp_path / "model"), SelfTrainingOptions(posts, **options))

@@ -21,7 +21,7 @@ from harken.jobs.train import train
 from harken.jobs.training import trials
 from harken.jobs.training.options import FitOptions, LabelOptions
 from harken.jobs.tune import tune
-from harken.models.saving.saved import Saved
+from harken.models.saving.saved import SavedModel
 from tests.helpers import exported, harken, write
 from tests.labelled import encoded, fit_here, forum, saved, setup
 from tests.models.test_recipes import trained
@@ -111,7 +111,7 @@ def test_on_one_machine_boosters_use_threads_and_no_network(auto, model, tmp_pat
     assert "one worker fitted it" in str(summary)
     found = setup(tmp_path, forum(), "depression-boost", folds="2", changes=fit.changes)
     study = encoded(found.study, model)
-    pipeline = Saved.read(str(tmp_path / "model")).model.pipeline
+    pipeline = SavedModel.read(str(tmp_path / "model")).model.pipeline
     assert (pipeline.predict_log_proba(study.extracts).argmax(1) == study.y).mean() > 0.9
     with pytest.raises(UsageError, match="--workers is 999"):
         train([str(auto / "store")], str(tmp_path / "model"), "depression-boost", workers=999)
@@ -142,7 +142,7 @@ def test_tune_stops_weak_trials_and_resumes(ray, tmp_path, monkeypatch):
     assert (summary.trials, summary.resumed) == (14, 3) and summary.stopped_early
     assert (tmp_path / "model/trials.csv").read_text().startswith(before)
     assert len(list(csv.DictReader((tmp_path / "model/trials.csv").open()))) == 14
-    assert Saved.read(arguments[1]).model.recipe.features["words"].most == 500
+    assert SavedModel.read(arguments[1]).model.recipe.features["words"].most == 500
     assert summary.macro_f1 > 0.9
 
 

@@ -8,9 +8,9 @@ from scipy.special import log_softmax, softmax
 from sklearn import metrics
 from sklearn.neighbors import KNeighborsClassifier
 
-from harken.models.calibration import Decision, risk
+from harken.models.calibration import Calibrator, risk
 from harken.models.estimators.resampling import condensed, smote
-from harken.models.metrics.classification import Figures, macro_f1
+from harken.models.metrics.classification import Metrics, macro_f1
 from harken.models.voting import vote
 
 LEVELS = ["green", "amber", "red"]
@@ -29,7 +29,7 @@ def test_calibration_recovers_the_truth_and_the_rule_beats_the_likeliest(exagger
         return log_softmax((np.log(truth) + np.array([0, 1, 2])) * exaggeration, axis=1)
 
     (truth, y), (new, new_y) = world(0), world(1)
-    decision = Decision.fit(raw(truth), y)
+    decision = Calibrator.fit(raw(truth), y)
     probabilities = decision.probabilities(raw(new))
     assert np.abs(probabilities - new).mean() < 0.015
     assert macro_f1(new_y, decision.call(probabilities)) > macro_f1(new_y, new.argmax(1)) + 0.02
@@ -38,7 +38,7 @@ def test_calibration_recovers_the_truth_and_the_rule_beats_the_likeliest(exagger
 @pytest.mark.parametrize("wanted", [0.7, 0.9, 1.0])
 def test_min_recall_holds_on_new_rows(wanted):
     (truth, y), (new, new_y) = world(0), world(1, 20_000)
-    decision = Decision.fit(np.log(truth), y, wanted)
+    decision = Calibrator.fit(np.log(truth), y, wanted)
     called = decision.call(decision.probabilities(np.log(new)))
     assert -0.03 < (called[new_y == 2] == 2).mean() - wanted < 0.08
 
@@ -46,7 +46,7 @@ def test_min_recall_holds_on_new_rows(wanted):
 def test_a_few_rows_that_are_all_right_give_no_certainty():
     y = np.arange(9) % 3
     logs = log_softmax(np.eye(3)[y] * 50, axis=1)
-    decision = Decision.fit(logs, y)
+    decision = Calibrator.fit(logs, y)
     assert decision.probabilities(logs).max() < 0.9
     assert (decision.call(decision.probabilities(logs)) == y).all()
 
@@ -55,7 +55,7 @@ def test_a_few_rows_that_are_all_right_give_no_certainty():
 def test_the_figures_agree_with_scikit_learn(seed, rows):
     truth, y = world(seed, rows)
     called = np.random.default_rng(seed).integers(3, size=rows)
-    figures = Figures.of(LEVELS, y, called, truth, np.arange(rows) // 2)
+    figures = Metrics.of(LEVELS, y, called, truth, np.arange(rows) // 2)
     quiet = {"zero_division": 0}
     assert figures.macro_f1 == pytest.approx(
         metrics.f1_score(y, called, labels=np.unique(y), average="macro", **quiet)
@@ -72,7 +72,7 @@ def test_the_figures_agree_with_scikit_learn(seed, rows):
 def test_macro_f1_and_its_floors_leave_out_a_level_that_has_no_examples():
     y = np.repeat([0, 2], 50)
     called = np.r_[1, y[1:]]
-    figures = Figures.of(LEVELS, y, called, np.eye(3)[called], np.arange(100))
+    figures = Metrics.of(LEVELS, y, called, np.eye(3)[called], np.arange(100))
     assert figures.macro_f1 == pytest.approx((98 / 99 + 1) / 2)
     assert figures.macro_f1_interval[0] > 0.95 and figures.macro_f1_above_lowest == 1
     assert figures.floors == pytest.approx({"random": 1 / 2, "commonest": 1 / 3})
@@ -81,15 +81,15 @@ def test_macro_f1_and_its_floors_leave_out_a_level_that_has_no_examples():
 def test_the_queue_and_the_interval():
     y = np.r_[[2] * 10, [0] * 90]
     sure, flat = np.eye(3)[y], np.full((100, 3), 1 / 3)
-    assert Figures.of(LEVELS, y, y, sure, np.arange(100)).top_found == pytest.approx(
+    assert Metrics.of(LEVELS, y, y, sure, np.arange(100)).top_found == pytest.approx(
         {"1%": 0.1, "5%": 0.5, "10%": 1.0}
     )
     # Equal risks must not be ranked by the order of the file.
-    assert Figures.of(LEVELS, y, y, flat, np.arange(100)).top_found["10%"] == pytest.approx(0.1)
+    assert Metrics.of(LEVELS, y, y, flat, np.arange(100)).top_found["10%"] == pytest.approx(0.1)
     assert risk(np.eye(3)).tolist() == [0, 0.5, 1]
     truth, y = (each.repeat(10, axis=0) for each in world(0, 50))
     widths = [
-        np.ptp(Figures.of(LEVELS, y, truth.argmax(1), truth, groups).macro_f1_interval)
+        np.ptp(Metrics.of(LEVELS, y, truth.argmax(1), truth, groups).macro_f1_interval)
         for groups in (np.arange(500), np.arange(500) // 10)
     ]
     assert widths[1] > 2 * widths[0]

@@ -6,7 +6,7 @@ import pytest
 from harken.models.estimators.base import Sample
 from harken.models.estimators.early_stopping import early_stopping_rows
 from harken.models.estimators.linear import Logistic
-from harken.models.saving.saved import Saved
+from harken.models.saving.saved import SavedModel
 from harken.models.self_training.rounds import self_train
 from harken.models.validation.groups import Seen
 from tests.labelled import forum, setup, topics
@@ -38,7 +38,7 @@ def test_the_overlap_check_knows_a_name_in_any_case(tmp_path):
 
 def test_a_released_model_still_knows_its_authors(tmp_path, released):
     posts = [post | {"author": post["author"].capitalize()} for post in forum()]
-    seen = Saved.read(str(released / "models/tfidf")).seen
+    seen = SavedModel.read(str(released / "models/tfidf")).seen
     assert seen.has_author(setup(tmp_path, posts).study.examples).all()
 
 

@@ -12,8 +12,8 @@ from harken.models.model import Model
 from harken.models.pipeline import Pipeline
 from harken.models.recipes.files import changed, from_toml, read_recipe, shipped, to_toml
 from harken.models.recipes.search_space import for_levels
-from harken.models.saving.card import Record
-from harken.models.saving.saved import Saved
+from harken.models.saving.card import TrainingRecord
+from harken.models.saving.saved import SavedModel
 from harken.models.validation.study import Validation
 from tests.helpers import write
 from tests.labelled import authors, encoded, forum, setup, timelines
@@ -25,8 +25,10 @@ def trained(study, recipe):
     folds = [study.run_fold(recipe, number) for number in range(len(study.folds))]
     validation = Validation.of(study, recipe, folds)
     pipeline = Pipeline(validation.recipe).fit(study.extracts, study.lesson(), study.seed)
-    record = Record(validation.figures, len(folds), 1, study.seed, None, {}, [])
-    return Saved(Model(pipeline, study.levels, validation.decision, True), None, None, record, None)
+    record = TrainingRecord(validation.figures, len(folds), 1, study.seed, None, {}, [])
+    return SavedModel(
+        Model(pipeline, study.levels, validation.decision, True), None, None, record, None
+    )
 
 
 def posts_for(name, levels):
@@ -57,7 +59,7 @@ def test_it_learns_repeats_and_survives_saving(tmp_path, model, name, levels):
     assert saved.record.figures.macro_f1 > FLOORS.get(name, 0.8)
     assert trained(study, recipe).fingerprint == saved.fingerprint
     saved.write(str(tmp_path / "model"))
-    loaded = Saved.read(str(tmp_path / "model"))
+    loaded = SavedModel.read(str(tmp_path / "model"))
     assert (loaded.fingerprint, loaded.record) == (saved.fingerprint, saved.record)
     alone = loaded.model.predict(Extracts(study.examples[5:6]))
     together = saved.model.predict(study.extracts)
@@ -127,7 +129,7 @@ def test_a_users_ensemble_holds_its_dictionary(tmp_path):
     found = setup(tmp_path, forum(), write(tmp_path / "own/mine.toml", own), folds="2")
     dictionary.unlink()
     trained(found.study, found.recipes[0]).write(str(tmp_path / "model"))
-    loaded = Saved.read(str(tmp_path / "model")).model
+    loaded = SavedModel.read(str(tmp_path / "model")).model
     assert loaded.recipe.name == "mine"
     assert loaded.predict(Extracts(found.study.examples)).labels == found.labelled.labels
 

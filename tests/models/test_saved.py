@@ -11,12 +11,12 @@ import pytest
 from pydantic import create_model
 
 from harken.corpus.errors import UsageError
-from harken.featurize.encoder.description import Description, Embedding
+from harken.featurize.encoder.description import Description, EmbeddingSpec
 from harken.models.estimators.linear import Logistic
 from harken.models.saving import folder as folder_module
 from harken.models.saving.folder import check_room, holds
 from harken.models.saving.manifest import Manifest
-from harken.models.saving.saved import Saved
+from harken.models.saving.saved import SavedModel
 from tests.helpers import write
 from tests.kills import Killed, killed_at
 from tests.released import FINGERPRINTS
@@ -30,7 +30,7 @@ def contents(folder):
 
 
 def read(released, name):
-    return Saved.read(str(released / "models" / name))
+    return SavedModel.read(str(released / "models" / name))
 
 
 def identity(saved):
@@ -38,7 +38,7 @@ def identity(saved):
 
 
 def test_later_fields_with_defaults_change_no_fingerprint_and_no_byte(released, monkeypatch):
-    embedding = create_model("Later", __base__=Embedding, pooling=(str, "mean"))
+    embedding = create_model("Later", __base__=EmbeddingSpec, pooling=(str, "mean"))
     description = create_model(
         "Later", __base__=Description, embedding=(embedding, ...), overlap=(int, 0)
     )
@@ -97,7 +97,7 @@ def test_damage_is_named_and_writing_the_same_model_restores_it(released, inside
     copy = shutil.copytree(released / "models/bigru", released / "copy")
     write(copy / inside / name, "{")
     with pytest.raises(UsageError, match=f"copy/{inside}{name} is (damaged|missing or was)"):
-        Saved.read(str(copy))
+        SavedModel.read(str(copy))
     read(released, "bigru").write(str(copy))
     assert contents(copy) == contents(released / "models/bigru")
 
@@ -111,16 +111,16 @@ def assert_no_kill_loses_a_model(released, old, new, folders, monkeypatch):
         with suppress(Killed), killed_at(step, monkeypatch, *STEPS):
             new.write(folder)
             break
-        found = Saved.read(folder)
+        found = SavedModel.read(folder)
         assert identity(found) in (identity(old), identity(new))
         assert holds(folder, found.fingerprint)
         left.add(found.fingerprint)
         check_room(folder)
         with suppress(Killed), killed_at(step, monkeypatch, *STEPS):
             third.write(folder)
-        assert identity(Saved.read(folder)) in (identity(found), identity(third))
+        assert identity(SavedModel.read(folder)) in (identity(found), identity(third))
     assert left == {old.fingerprint, new.fingerprint}
-    assert identity(Saved.read(folder)) == identity(new)
+    assert identity(SavedModel.read(folder)) == identity(new)
     return folder
 
 
@@ -141,7 +141,7 @@ def test_a_model_that_is_replaced_while_it_is_read_is_read_again(released, monke
         return read_file(location, name)
 
     monkeypatch.setattr(folder_module, "read_file", overtaken)
-    assert Saved.read(folder).fingerprint == new.fingerprint
+    assert SavedModel.read(folder).fingerprint == new.fingerprint
 
 
 def test_a_half_written_model_may_be_overwritten_but_no_users_folder(released, monkeypatch):
@@ -156,4 +156,4 @@ def test_a_half_written_model_may_be_overwritten_but_no_users_folder(released, m
 def test_a_model_without_hashes_does_not_inherit_those_of_the_last(released):
     folder = str(released / "models/boosters")
     replace(read(released, "tfidf"), seen=None).write(folder)
-    assert Saved.read(folder).seen is None
+    assert SavedModel.read(folder).seen is None

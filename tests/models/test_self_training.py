@@ -10,8 +10,8 @@ from scipy.special import log_softmax
 
 from harken.featurize.blocks.extracts import Extracts
 from harken.models.recipes.files import changed
-from harken.models.self_training.candidates import Pool, PoolBlock, best
-from harken.models.self_training.pseudo_labels import Picks, SelfTraining
+from harken.models.self_training.candidates import CandidateBatch, Candidates, best
+from harken.models.self_training.pseudo_labels import PseudoLabels, SelfTraining
 from harken.models.self_training.rounds import Fitter, self_train
 from harken.models.self_training.to_label import varied
 from tests.labelled import setup, topics
@@ -25,7 +25,9 @@ def ready(folder, pool_posts, **settings):
     [block] = recipe.views
     found.study.extracts[block]
     parts = np.array_split(np.arange(len(pool_posts)), 3)
-    pool = Pool([PoolBlock(rows, {block.extraction: others[block][rows]}) for rows in parts])
+    pool = Candidates(
+        [CandidateBatch(rows, {block.extraction: others[block][rows]}) for rows in parts]
+    )
     return found.study, pool, Fitter(recipe, 0)
 
 
@@ -40,8 +42,8 @@ def test_blocks_give_what_the_whole_pool_would_even_where_all_are_certain(seed, 
     rng, quota = np.random.default_rng(seed), np.array(quota)
     logs, posts = log_softmax(rng.integers(-3, 3, (40, 3)) * 100.0, axis=1), rng.permutation(40)
     parts = np.array_split(rng.permutation(40), blocks)
-    [joined] = best(([Picks.of(posts[p], logs[p], quota, 0)] for p in parts), [quota])
-    assert joined.posts.tolist() == Picks.of(posts, logs, quota, 0).posts.tolist()
+    [joined] = best(([PseudoLabels.of(posts[p], logs[p], quota, 0)] for p in parts), [quota])
+    assert joined.posts.tolist() == PseudoLabels.of(posts, logs, quota, 0).posts.tolist()
     margins = np.diff(np.sort(logs, axis=1))[:, -1]
     for level in range(3):
         own = np.sort(margins[logs.argmax(axis=1) == level])[::-1][: quota[level]]

@@ -14,7 +14,7 @@ from harken.featurize.blocks.extracts import Extracts
 from harken.featurize.encoder.backbone import Backbone, windows_of
 from harken.featurize.encoder.batching import Encoder
 from harken.featurize.encoder.hub import locate
-from harken.featurize.encoder.pretrained import Classifier
+from harken.featurize.encoder.pretrained import PretrainedClassifier
 from harken.models.context import Context
 from harken.models.executor import Fitter
 from harken.models.model import Model
@@ -23,8 +23,8 @@ from harken.models.networks.loop import Fit, Schedule
 from harken.models.networks.masked import MaskedModel, OwnLoss, Passages
 from harken.models.networks.objectives import Levels, supervised_contrastive
 from harken.models.recipes.files import read_recipe, shipped
-from harken.models.saving.card import Record
-from harken.models.saving.saved import Saved
+from harken.models.saving.card import TrainingRecord
+from harken.models.saving.saved import SavedModel
 from harken.models.validation.study import Validation
 from harken.models.voting import best_weights
 from tests import checkpoints
@@ -62,8 +62,10 @@ def held_out(study, recipe):
     pipeline = Fitter(recipe, study.seed).whole(study.extracts, study.fold_lesson(0))
     validation = Validation.of(study, recipe, [pipeline.raw(study.extracts, study.folds.tested)])
     pipeline.recipe = validation.recipe
-    record = Record(validation.figures, 1, 1, study.seed, None, {}, [])
-    return Saved(Model(pipeline, study.levels, validation.decision, True), None, None, record, None)
+    record = TrainingRecord(validation.figures, 1, 1, study.seed, None, {}, [])
+    return SavedModel(
+        Model(pipeline, study.levels, validation.decision, True), None, None, record, None
+    )
 
 
 def test_every_family_trains_repeats_and_is_saved_without_its_backbone(tmp_path, family, precision):
@@ -74,7 +76,7 @@ def test_every_family_trains_repeats_and_is_saved_without_its_backbone(tmp_path,
     assert held_out(study, recipe).fingerprint == saved.fingerprint
     saved.write(str(tmp_path / "model"))
     shutil.rmtree(family)
-    alone = Saved.read(str(tmp_path / "model")).model.predict(Extracts(study.examples[5:6]))
+    alone = SavedModel.read(str(tmp_path / "model")).model.predict(Extracts(study.examples[5:6]))
     together = saved.model.predict(study.extracts)
     np.testing.assert_allclose(alone.probabilities[0], together.probabilities[5], atol=0.02)
 
@@ -137,7 +139,9 @@ def test_a_wrong_backbone_is_refused_before_any_work(tmp_path, recipe, backbone,
 def test_a_holdout_parts_no_author_and_needs_every_level(tmp_path):
     study = setup(tmp_path, forum(), folds="holdout").study
     lesson = study.fold_lesson(0)
-    learned, tested = (set(study.examples[e.rows].last("author")) for e in (lesson, lesson.checked))
+    learned, tested = (
+        set(study.examples[e.rows].last("author")) for e in (lesson, lesson.validation)
+    )
     assert (len(learned), len(tested), learned & tested) == (24, 6, set())
     with pytest.raises(UsageError, match="too few labels to hold out"):
         setup(tmp_path, forum(9), folds="holdout")
@@ -236,7 +240,7 @@ def test_every_family_learns_to_fill_in_masks(family, precision):
 
 def test_a_deberta_that_gives_affect_scores_does_not_overflow(tmp_path, precision):
     checkpoints.deberta(tmp_path, labels=3)
-    encoder = Encoder(None, Classifier(locate(str(tmp_path))).for_inference())
+    encoder = Encoder(None, PretrainedClassifier(locate(str(tmp_path))).for_inference())
     ids = [[1, 7, 8, 9, 2], [1, 7, 8, 2]]
     exact = encoder(ids)
     np.testing.assert_allclose(encoder.to("cpu")(ids), exact, atol=1e-5)

@@ -7,13 +7,13 @@ from deltalake import DeltaTable
 from harken.corpus.reading.label_files import read_labels
 from harken.corpus.reading.options import ReadOptions
 from harken.corpus.store.format import FEATURE_CACHE
-from harken.corpus.store.predictions import chosen
+from harken.corpus.store.predictions import chosen_models
 from harken.corpus.store.store import Store
 from harken.jobs.check import check
 from harken.jobs.export import export
 from harken.jobs.score import score
 from harken.jobs.scoring.affect_choice import recorded_description
-from harken.models.saving.saved import Saved
+from harken.models.saving.saved import SavedModel
 from tests.labelled import saved
 from tests.released import FINGERPRINTS
 
@@ -33,17 +33,19 @@ def assert_exports(folder, expected, level="post"):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_model_keeps_its_fingerprint(released, name):
-    assert Saved.read(str(released / "models" / name)).fingerprint == FINGERPRINTS[name]
+    assert SavedModel.read(str(released / "models" / name)).fingerprint == FINGERPRINTS[name]
 
 
 def test_the_store_keeps_its_models_and_labels(released):
     store = Store.open(str(released / "store"))
     assert recorded_description(store).fingerprint == FINGERPRINTS["affect"]
-    in_use = {level: choice.model for level, choice in chosen(store).items()}
+    in_use = {level: choice.model for level, choice in chosen_models(store).items()}
     names = {"post": "starter", "author": "bigru", "timeline": "moments"}
     assert in_use == {level: FINGERPRINTS[name] for level, name in names.items()}
     for fingerprint in in_use.values():
-        assert Saved.read(str(released / "store/models" / fingerprint)).fingerprint == fingerprint
+        assert (
+            SavedModel.read(str(released / "store/models" / fingerprint)).fingerprint == fingerprint
+        )
     assert not assert_exports(released, "posts")
     assert not assert_exports(released, "authors", "author")
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from harken.jobs.runtime.attempts import heedless
+from harken.jobs.runtime.attempts import ignoring_attempt
 from tests.helpers import until
 
 
@@ -25,15 +25,15 @@ def test_a_busy_pool_asks_for_more_cores_only_if_it_may_grow(ray, monkeypatch, m
 
     from harken.jobs.runtime import actors as pool
     from harken.jobs.runtime.capacity import Capacity
-    from harken.jobs.runtime.pool_size import Size
+    from harken.jobs.runtime.pool_size import PoolSize
 
     defaults = RateBasedClusterAutoscaler.__init__.__kwdefaults__
     monkeypatch.setitem(defaults, "min_gap_between_autoscaling_requests_s", 0)
     monkeypatch.setattr(pool, "is_embedded", lambda: False)
     until(lambda: cores_asked_for() == 0)
     cores = Capacity.now().cpus
-    size = Size(0, cores, 2 * cores if may_grow else cores, 1, 1)
-    work = heedless(lambda _: time.sleep(0.1))
+    size = PoolSize(0, cores, 2 * cores if may_grow else cores, 1, 1)
+    work = ignoring_attempt(lambda _: time.sleep(0.1))
     results = pool.through_actors(lambda _: work, [partial(range, 30 * cores)], size)
     most = max(cores_asked_for() for _ in results)
     assert cores < most <= size.most if may_grow else most == cores

@@ -8,7 +8,7 @@ import typer
 from harken.jobs.cli import app
 from harken.jobs.cli.submission import _paths
 from harken.jobs.runtime.versions import installed
-from harken.jobs.submit.paths import Sighting
+from harken.jobs.submit.paths import PathCheck
 from harken.jobs.submit.request import Request
 from tests.helpers import write
 
@@ -33,7 +33,7 @@ def test_a_path_on_another_disk(tmp_path, monkeypatch, given, mine, heads, is_sh
 
     fill(mine)
     monkeypatch.chdir(tmp_path / "disk")
-    seen = Sighting.of(given.format(tmp_path / "disk"), "job")
+    seen = PathCheck.of(given.format(tmp_path / "disk"), "job")
     assert seen.is_shared()
     (tmp_path / "disk").rename(tmp_path / "mine")
     fill(heads)

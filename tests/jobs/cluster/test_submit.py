@@ -16,7 +16,7 @@ import pytest
 from harken.corpus.store.store import Store
 from harken.featurize.scores import NAMES
 from harken.jobs.score import score
-from harken.models.saving.saved import Saved
+from harken.models.saving.saved import SavedModel
 from tests import checkpoints
 from tests.helpers import FORUM, HARKEN, exported, harken, json_lines, until, write
 from tests.jobs.cluster.nodes import cluster
@@ -93,7 +93,7 @@ def test_a_transformer_trains_on_a_gpu_node_with_its_checkpoints_in_object_stora
     run = nodes.submit("train", *arguments, cwd=tmp_path)
     trained = summary(run)
     assert "cannot use its GPU" in run.stderr
-    assert Saved.read(out).fingerprint == trained["model"]
+    assert SavedModel.read(out).fingerprint == trained["model"]
     assert any("checkpoint_" in path for path in s3.listing("fits"))
 
 
@@ -105,7 +105,7 @@ def test_workers_share_xgboost_while_the_first_fits_lightgbm_alone(nodes, s3):
     changes = "--set", "estimator.resample=[]", "--set", "features.embedding=false"
     trained = summary(nodes.submit("train", posts, "--out", out, *recipe, *changes, "--json"))
     assert not any("one worker" in note for note in trained["notes"])
-    boosters = Saved.read(out).model.pipeline.estimator.members
+    boosters = SavedModel.read(out).model.pipeline.estimator.members
     # Both kinds of tree count all the rows.
     assert boosters["lightgbm"].txt_.partition(b"internal_count=")[2].split()[0] == b"90"
     trees = xgboost.Booster(model_file=bytearray(boosters["xgboost"].ubj_)).trees_to_dataframe()
@@ -129,7 +129,7 @@ def test_the_other_verbs_that_learn(nodes, s3, verb):
     own = ("--trials", 2) if verb == "tune" else ("--unlabeled", pool, "--rounds", 1)
     arguments = posts, "--out", out, "--recipe", "tfidf", "--folds", 3, *own
     learned = summary(nodes.submit(verb, *arguments, options=["--json"]))
-    assert Saved.read(out).fingerprint == learned["model"] and learned["macro_f1"] > 0.5
+    assert SavedModel.read(out).fingerprint == learned["model"] and learned["macro_f1"] > 0.5
 
 
 def test_a_job_can_be_left_and_its_listing_shows_no_argument_or_credential(nodes, s3, tmp_path):

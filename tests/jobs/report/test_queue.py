@@ -11,7 +11,7 @@ import pytest
 
 from harken.corpus.errors import UsageError
 from harken.corpus.store import runs
-from harken.corpus.store.predictions import choose, chosen
+from harken.corpus.store.predictions import choose, chosen_models
 from harken.corpus.store.store import Store
 from harken.jobs.export import export
 from harken.jobs.forget import forget
@@ -125,7 +125,7 @@ def test_a_new_model_closes_no_red_post_even_after_an_erasure(store, tmp_path):
 
     # Under a model with other levels, they go to its top lane.
     opened = Store.open(store)
-    choice = chosen(opened)["post"]
+    choice = chosen_models(opened)["post"]
     models = Path(store, "models")
     shutil.copytree(models / choice.model, models / "other")
     choose(opened, [replace(choice, model="other", levels=["low", "moderate", "severe"])])
@@ -135,7 +135,7 @@ def test_a_new_model_closes_no_red_post_even_after_an_erasure(store, tmp_path):
 
 def test_a_reply_closes_no_red_post_under_a_model_that_reads_replies(store):
     opened = Store.open(store)
-    choice = chosen(opened)["post"]
+    choice = chosen_models(opened)["post"]
     choose(opened, [replace(choice, reads=[*choice.reads, "replies"])])
     copies(store, "128", rows=[{"id": "late"}])
     copies(store, "103", rows=[{"id": "first", "parent": "late", "author": "pell"}])
