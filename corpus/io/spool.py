@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-_ROWS = 2048
+from harken.corpus.io import BATCH_ROWS
+
 # Posts may be very long, so whatever is held at once is bounded by bytes as well as by rows.
 _BYTES = 16 << 20
 
@@ -31,7 +32,7 @@ class Spool:
     def add(self, row: dict[str, Any]) -> None:
         self._loose.append(row)
         self._loose_characters += sum(len(v) for v in row.values() if isinstance(v, str | bytes))
-        if len(self._loose) >= _ROWS or self._loose_characters >= _BYTES:
+        if len(self._loose) >= BATCH_ROWS or self._loose_characters >= _BYTES:
             self._gather()
 
     def extend(self, rows: pa.Table) -> None:
@@ -42,16 +43,16 @@ class Spool:
         self._held.append(rows)
         self._held_rows += rows.num_rows
         self._held_bytes += size
-        if max(len(self._held), self._held_rows) >= _ROWS or self._held_bytes >= _BYTES:
+        if max(len(self._held), self._held_rows) >= BATCH_ROWS or self._held_bytes >= _BYTES:
             self._write()
 
     @property
     def batch_rows(self) -> int:
         """How many rows a query of this file may hand over at once, were all like the longest."""
-        return max(1, min(_BYTES // self._longest_row, _ROWS))
+        return max(1, min(_BYTES // self._longest_row, BATCH_ROWS))
 
     def batches(self) -> Iterator[pa.Table]:
-        return read_spool(self.path, _ROWS)
+        return read_spool(self.path, BATCH_ROWS)
 
     def parts(self, rows: int) -> list[list[int]]:
         """The file's row groups, in runs of about that many rows, or alone if they have more."""
