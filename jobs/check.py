@@ -45,7 +45,7 @@ class CheckResult:
         return "\n".join([*lines, *self.notes])
 
 
-def check(location: str, repair: bool = False) -> CheckResult:
+def check(location: str, *, repair: bool = False) -> CheckResult:
     """Read every file that the store uses. Without `repair`, nothing is written."""
     Store.require(location)
     found = _all_damage(location)

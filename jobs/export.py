@@ -1,6 +1,7 @@
 """`harken export`: write a store's posts or authors, with their scores and labels, to one file."""
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,36 +51,59 @@ class ExportResult:
         return f"Wrote {self.rows:,} {self.level}s to {self.out}.{waiting}"
 
 
-def export(location: str, out: str, with_text: bool = False, level: str = "post") -> ExportResult:
+def export(
+    location: str, out: str, *, with_text: bool = False, level: str = "post"
+) -> ExportResult:
+    """Write a row for each of the store's posts or authors to the file `out`."""
     check_table_file(out)
-    if with_text and level == "author":
+    rows = 0
+    unlabelled = 0
+
+    def counted(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        nonlocal rows, unlabelled
+        for batch in batches:
+            rows += batch.num_rows
+            if "label" in batch.schema.names:
+                unlabelled += batch["label"].null_count
+            yield batch
+
+    with exported_batches(location, unit=level, with_text=with_text) as batches:
+        write_batches(out, batches.schema, counted(batches))
+    return ExportResult(out, level, rows, unlabelled)
+
+
+@contextmanager
+def exported_batches(
+    store: str, *, unit: str = "post", with_text: bool = False
+) -> Iterator[pa.RecordBatchReader]:
+    """Open the rows of an export as a stream of batches, without writing a file."""
+    if with_text and unit == "author":
         raise UsageError(
             "An author's row has no text. Export posts --with-text, and join by author."
         )
-    store = Store.open(location)
-    models, rows, unlabelled = chosen_models(store), 0, 0
-
-    def batches(parts: Iterator[_Columns]) -> Iterator[pa.RecordBatch]:
-        nonlocal rows, unlabelled
-        for columns in parts:
-            names = zip(*(columns[name].to_pylist() for name in ("source", "author")), strict=True)
-            columns["author"] = [name and store.pseudonym(source, name) for source, name in names]
-            arrays = [pa.array(columns[f.name], from_pandas=True).cast(f.type) for f in schema]
-            rows += len(arrays[0])
-            unlabelled += columns["label"].null_count if "label" in schema.names else 0
-            yield pa.record_batch(arrays, schema=schema)
-
-    with naming_damage(location), database() as db:
-        store.attach(db)
-        if level == "author":
+    opened = Store.open(store)
+    models = chosen_models(opened)
+    with naming_damage(store), database() as db:
+        opened.attach(db)
+        if unit == "author":
             names = _author_names(models)
-            parts = (_authors(some, models) for some in histories(db, store, models))
+            parts = (_authors(some, models) for some in histories(db, opened, models))
         else:
-            names, parts = _post_names(models, with_text), _posts(db, store, models, with_text)
+            names = _post_names(models, with_text)
+            parts = _posts(db, opened, models, with_text)
         schema = pa.schema([(name, _NOT_NUMBERS.get(name, pa.float32())) for name in names])
-        model = _labelling(models, level)
-        write_batches(out, schema, batches(each | _chances(each, model) for each in parts))
-    return ExportResult(out, level, rows, unlabelled)
+        model = _labelling(models, unit)
+        batches = (_batch(part | _chances(part, model), schema, opened) for part in parts)
+        yield pa.RecordBatchReader.from_batches(schema, batches)
+
+
+def _batch(columns: _Columns, schema: pa.Schema, store: Store) -> pa.RecordBatch:
+    """Make a batch of the schema's columns, with pseudonyms in place of the authors' names."""
+    authors = zip(columns["source"].to_pylist(), columns["author"].to_pylist(), strict=True)
+    pseudonyms = [store.pseudonym(source, name) if name else name for source, name in authors]
+    columns = columns | {"author": pseudonyms}
+    arrays = [pa.array(columns[field.name], from_pandas=True).cast(field.type) for field in schema]
+    return pa.record_batch(arrays, schema=schema)
 
 
 def _labelling(models: _Models, level: str) -> ChosenModel | None:

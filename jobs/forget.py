@@ -49,6 +49,7 @@ class ForgetResult:
 
 def forget(
     location: str,
+    *,
     authors: Sequence[str] = (),
     posts: Sequence[str] = (),
     before: datetime | None = None,

@@ -68,7 +68,7 @@ class StatusResult:
 
 
 def status(
-    location: str, with_rejects: bool = False, since: datetime | None = None
+    location: str, *, with_rejects: bool = False, since: datetime | None = None
 ) -> StatusResult:
     """Describe a store. With `since`, also judge the runs from then on."""
     store = Store.open(location)

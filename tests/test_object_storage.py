@@ -13,7 +13,7 @@ from harken.corpus.io.locations import read_file, replacing
 from harken.corpus.io.table_files import write_batches
 from harken.corpus.reading.download import RANGE_BYTES, Download
 from harken.corpus.reading.options import ReadOptions
-from harken.corpus.store.delta import StaleSnapshotError
+from harken.corpus.store.retry import StaleSnapshotError
 from harken.corpus.store.store import Store
 from harken.jobs.score import score
 from tests import helpers

@@ -25,6 +25,7 @@ from pyarrow import fs
 
 from harken.corpus.io.locations import delta_address, filesystem, is_remote, sync
 from harken.corpus.store.log import ACTION_COUNT, sync_log
+from harken.corpus.store.retry import StaleSnapshotError, retry_if_stale
 
 # By default Delta's log quotes each column's least and greatest value, text included.
 _NO_STATISTICS = {"delta.dataSkippingNumIndexedCols": "0"}
@@ -37,10 +38,6 @@ SMALL_FILES = 24
 _SMALL_BYTES, _MERGED_BYTES = 16 << 20, 64 << 20
 # A reader of an earlier snapshot has this long to finish.
 GRACE_HOURS = 24
-
-
-class StaleSnapshotError(Exception):
-    """Another writer committed first, so what was planned from this snapshot may be wrong."""
 
 
 class Table:
@@ -86,9 +83,7 @@ class Table:
 
     def note_versions(self, versions: Mapping[str, int]) -> None:
         """Note in the log how far other tables have come, so that a loss of their entries shows."""
-        while True:
-            with suppress(StaleSnapshotError):
-                return self._commit([], [], versions)
+        retry_if_stale(lambda: self._commit([], [], versions))
 
     def noted_versions(self, tables: Iterable[str]) -> dict[str, int]:
         return {name: self.delta.transaction_version(name) or 0 for name in tables}
@@ -104,9 +99,7 @@ class Table:
 
     def extend(self, rows: pa.Table) -> None:
         """Append rows that hold whatever other writers have committed."""
-        while True:
-            with suppress(StaleSnapshotError):
-                return self.append(rows)
+        retry_if_stale(lambda: self.append(rows))
 
     def compact(self) -> None:
         """Merge the small files, once they are many, and delete those that are long out of use.

@@ -1,8 +1,6 @@
 """Take what a store has tombstones for out of every one of its files."""
 
 import re
-from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 
 import pyarrow as pa
@@ -10,13 +8,13 @@ import pyarrow.compute as pc
 
 from harken.corpus.io.database import Database, database, with_places
 from harken.corpus.schema import KEY, KEY_SQL
-from harken.corpus.store.delta import StaleSnapshotError
 from harken.corpus.store.format import FEATURE_CACHE
 from harken.corpus.store.predictions import (
     attach_past_predictions,
     attach_predictions,
     chosen_models,
 )
+from harken.corpus.store.retry import retry_if_stale
 from harken.corpus.store.store import Store
 from harken.corpus.store.tombstones import attach_tombstones
 
@@ -26,19 +24,13 @@ def erase(store: Store, names: list[str]) -> None:
 
     Rejected rows go if their file is named after one of the authors in `names`.
     """
-    _until_committed(lambda: _posts(store))
-    _until_committed(lambda: _predictions(store))
-    _until_committed(lambda: _files(store, names))
-    _until_committed(lambda: _rejects(store, names))
+    retry_if_stale(lambda: _posts(store))
+    retry_if_stale(lambda: _predictions(store))
+    retry_if_stale(lambda: _files(store, names))
+    retry_if_stale(lambda: _rejects(store, names))
     # The cache is keyed by text, and so cannot tell whose posts it holds.
     if store.has_feature_cache:
-        _until_committed(lambda: store.table(FEATURE_CACHE).clear())
-
-
-def _until_committed(attempt: Callable[[], None]) -> None:
-    while True:
-        with suppress(StaleSnapshotError):
-            return attempt()
+        retry_if_stale(lambda: store.table(FEATURE_CACHE).clear())
 
 
 def _posts(store: Store) -> None:

@@ -23,6 +23,7 @@ from harken.corpus.store.damage import how_to_repair, refuse_damage
 from harken.corpus.store.delta import Table
 from harken.corpus.store.format import FEATURE_CACHE, FORMAT, SHAPES, STORED, TABLES
 from harken.corpus.store.log import Log
+from harken.corpus.store.retry import StaleSnapshotError, retry_if_stale
 
 LOG = "posts/_delta_log"
 _PARTS = {*SHAPES, "adapters", "models"}
@@ -195,12 +196,16 @@ class Store:
 
     def despite_erasure(self, reading: Callable[[], _Result]) -> _Result:
         """Call it, and again on a later snapshot if `forget` has deleted the files of this one."""
-        while True:
+
+        def attempt() -> _Result:
             try:
                 return reading()
             except (duckdb.Error, OSError):
-                if not self._posts.refresh():
-                    raise
+                if self._posts.refresh():
+                    raise StaleSnapshotError from None
+                raise
+
+        return retry_if_stale(attempt)
 
     def attach(self, db: Database) -> None:
         """Give `db` the view `current`, which has each post's latest row."""

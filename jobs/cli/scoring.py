@@ -78,7 +78,7 @@ def export(
     """Write each post's or author's scores to a file."""
     from harken.jobs.export import export
 
-    show(export(store, out, with_text, level), as_json)
+    show(export(store, out, with_text=with_text, level=level), as_json)
 
 
 @app.command()
@@ -94,7 +94,9 @@ def status(
     """Show what a store holds, and how its last run went."""
     from harken.jobs.status import status
 
-    show(summary := status(store, rejects, moment("--max-age", max_age, units="dhms")), as_json)
+    since = moment("--max-age", max_age, units="dhms")
+    summary = status(store, with_rejects=rejects, since=since)
+    show(summary, as_json)
     raise typer.Exit(1 if summary.overdue else 0)
 
 
@@ -109,7 +111,7 @@ def check(
     """Read every file of a store, and name those that are damaged."""
     from harken.jobs.check import check
 
-    summary = check(store, repair)
+    summary = check(store, repair=repair)
     show(summary, as_json)
     raise typer.Exit(1 if summary.damaged else 0)
 
@@ -135,7 +137,10 @@ def report(
     from harken.jobs.report import report
 
     start = moment("--since", since)
-    show(report(store, out, start, labels or [], listed(community), limit), as_json)
+    summary = report(
+        store, out, since=start, labels=labels or [], communities=listed(community), limit=limit
+    )
+    show(summary, as_json)
 
 
 @app.command()
@@ -156,4 +161,7 @@ def forget(
     from harken.jobs.forget import forget
 
     before = moment("--older-than", older_than)
-    show(forget(store, author or [], post or [], before, source, kind), as_json)
+    summary = forget(
+        store, authors=author or [], posts=post or [], before=before, source=source, kind=kind
+    )
+    show(summary, as_json)

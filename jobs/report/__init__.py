@@ -42,6 +42,7 @@ class ReportResult:
 def report(
     location: str,
     out: str,
+    *,
     since: datetime | None = None,
     labels: Sequence[str] = (),
     communities: Sequence[str] = (),

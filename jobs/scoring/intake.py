@@ -17,8 +17,8 @@ from harken.corpus.reading.options import ReadOptions
 from harken.corpus.reading.reader import Reader
 from harken.corpus.store.appender import COMMIT_SECONDS, Appender
 from harken.corpus.store.damage import naming_damage
-from harken.corpus.store.delta import StaleSnapshotError
 from harken.corpus.store.plan import Plan, make_plan, stage
+from harken.corpus.store.retry import StaleSnapshotError
 from harken.corpus.store.store import Store
 from harken.corpus.store.tombstones import inherit, skip_forgotten
 from harken.jobs.output.terminal import LISTED_REJECTS, progress

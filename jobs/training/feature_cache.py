@@ -19,8 +19,9 @@ from harken.corpus.schema import FEATURES, in_memory
 from harken.corpus.store import tombstones
 from harken.corpus.store.appender import Appender
 from harken.corpus.store.damage import naming_damage
-from harken.corpus.store.delta import StaleSnapshotError, Table
+from harken.corpus.store.delta import Table
 from harken.corpus.store.format import CACHED, FEATURE_CACHE
+from harken.corpus.store.retry import StaleSnapshotError
 from harken.corpus.store.store import Store
 from harken.jobs.scoring import intake
 from harken.jobs.scoring.affect_choice import AffectChoice, recorded_description

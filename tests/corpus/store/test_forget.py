@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from harken.corpus.errors import UsageError
 from harken.corpus.store import tombstones
-from harken.corpus.store.delta import StaleSnapshotError, Table
+from harken.corpus.store.delta import Table
+from harken.corpus.store.retry import StaleSnapshotError
 from harken.corpus.store.store import Store
 from harken.jobs.forget import forget
 from tests.corpus.store.nights import Nights, with_features

@@ -8,7 +8,7 @@ from harken.corpus.errors import UsageError
 from harken.corpus.io.locations import _ObjectStorage
 from harken.corpus.io.scratch import scratch
 from harken.corpus.store.appender import Appender
-from harken.corpus.store.delta import StaleSnapshotError
+from harken.corpus.store.retry import StaleSnapshotError
 from harken.corpus.store.store import Store
 from tests import helpers
 from tests.corpus.store.nights import with_features
