@@ -1,10 +1,11 @@
-"""Turn the INPUT arguments into the files and stores that they name."""
+"""Turn the INPUT arguments into the files, stores and DataFrames that they stand for."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, TypeAlias
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -14,6 +15,12 @@ from harken.corpus.errors import UsageError
 from harken.corpus.io.locations import absolute, filesystem, is_remote
 from harken.corpus.reading.download import Download
 from harken.corpus.store.store import LOG, Store
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Inputs: TypeAlias = "Sequence[str | pd.DataFrame]"
+"""Paths, globs and URLs or, from Python, DataFrames."""
 
 _WILDCARD = re.compile(r"[*?]")
 _HIDDEN = re.compile(r"(^|/)(\.|~\$|_[^/]*/|_SUCCESS$)")
@@ -36,6 +43,8 @@ class InputFile:
     """In nanoseconds."""
     companions: set[str] = field(default_factory=set, compare=False)
     """The names that were looked for beside it."""
+    frame: "pd.DataFrame | None" = field(default=None, compare=False, repr=False)
+    """Set where the input is not a file but a DataFrame."""
 
     def open(self) -> "pa.NativeFile | Download":
         open_file = partial(self.files.open_input_file, self.path)
@@ -44,6 +53,8 @@ class InputFile:
 
     def beside(self, name: str) -> "InputFile | None":
         """The file of this name in the same folder or, failing that, the one above."""
+        if self.frame is not None:
+            return None
         self.companions.add(name)
         for folder in PurePosixPath(self.path).parents[:2]:
             info = self.files.get_file_info(str(folder / name))
@@ -52,10 +63,14 @@ class InputFile:
         return None
 
 
-def expand(inputs: Sequence[str]) -> list[InputFile]:
+def expand(inputs: Inputs) -> list[InputFile]:
     """Each input once, in the order given. A folder's files are in the order of their names."""
     found: dict[str, InputFile] = {}
-    for location in inputs:
+    for place, location in enumerate(inputs, start=1):
+        if not isinstance(location, str):
+            name = "DataFrame" if len(inputs) == 1 else f"DataFrame {place}"
+            found[name] = InputFile(name, len(location), fs.LocalFileSystem(), "", frame=location)
+            continue
         try:
             matches = list(_expand(location))
             if not matches and is_remote(location) and "%" in location:

@@ -8,6 +8,7 @@ from harken.corpus.errors import NoPostsError
 from harken.corpus.reading.containers import (
     delimited,
     excel,
+    frame,
     json_document,
     json_lines,
     parquet,
@@ -22,6 +23,10 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
 
 def chunks(reading: Reading) -> Iterator[Chunk]:
     """The file's records, from its start."""
+    if reading.file.frame is not None:
+        reading.container = "DataFrame"
+        yield from frame.chunks(reading.file.frame, reading)
+        return
     with opened(reading.file) as stream:
         if stream.head.startswith(b"PAR1"):
             reading.container = "Parquet"
