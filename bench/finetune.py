@@ -49,7 +49,9 @@ def predicting_once() -> Iterator[None]:
     predict, known = Transformer.predict_log_proba, {}
 
     def recall(self: Transformer, x: Matrix) -> Matrix:
-        if (key := (hash(self.zip_), self.safetensors_, *x)) not in known:
+        weights = [hash(value) for value in self.state().values() if isinstance(value, bytes)]
+        key = (*weights, *x)
+        if key not in known:
             known[key] = predict(self, x)
         return known[key]
 

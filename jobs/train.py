@@ -121,7 +121,7 @@ def finish(setup: Setup, recipe: Recipe, out: str, *notes: str) -> TrainResult:
     from harken.jobs.training.ray_fitter import RayFitter
 
     study, fitter = setup.study, RayFitter(recipe, setup.study.seed, setup.means)
-    if setup.means.workers > 1 and not (shares_boosting(recipe) or recipe.transformers):
+    if setup.means.workers > 1 and not (shares_boosting(recipe) or recipe.is_slow):
         notes += ("one worker fitted it: only transformers, and XGBoost on a cluster, use more",)
     if len(study.folds) == 1:  # A holdout is for models too slow to be fitted twice.
         pipeline = fitter.whole(study.extracts, lesson := study.fold_lesson(0))

@@ -9,7 +9,7 @@ import numpy as np
 
 from harken.featurize.blocks.extracts import Extracts, View, side_by_side
 from harken.featurize.examples import Rows
-from harken.featurize.part import Matrix, Part
+from harken.featurize.part import Learned, Matrix, Part
 from harken.models.context import Context
 from harken.models.estimators.base import Sample
 from harken.models.estimators.early_stopping import PSEUDO_LABELLED
@@ -55,7 +55,7 @@ class Pipeline:
             member.fit(extracts, lesson, seed, context)
         if self.estimator:
             for _, part in self.parts():
-                vars(part).update(extracts.pretrained.get(part.source or "", {}))
+                part.start_from(extracts.pretrained.get(part.source or "", {}))
             extracted = self._extracted(extracts, lesson.rows, self.recipe.moments_only)
             for block, x in zip(self.blocks.values(), extracted, strict=True):
                 block.fit(x, lesson.y)
@@ -79,6 +79,27 @@ class Pipeline:
         if not self.recipe.choose_weights:
             return self.predict_log_proba(extracts, rows)
         return np.stack([m.predict_log_proba(extracts, rows) for m in self.members.values()], 1)
+
+    def state(self) -> Learned:
+        """Return what every part learned, under keys such as `features.words.idf`."""
+        return {
+            f"{path}.{attribute.removesuffix('_')}": value
+            for path, part in self.parts()
+            for attribute, value in part.state().items()
+        }
+
+    def load_state(self, state: Learned) -> None:
+        """Take on what `state()` returned for a fitted pipeline of the same recipe."""
+        parts = dict(self.parts())
+        for key, value in state.items():
+            path, _, attribute = key.rpartition(".")
+            parts[path].load_state({f"{attribute}_": value})
+
+    @property
+    def state_bytes(self) -> int:
+        """Return the size of all that the pipeline learned."""
+        values = self.state().values()
+        return sum(len(value) if isinstance(value, bytes) else value.nbytes for value in values)
 
     def leaves(self) -> Iterator["Pipeline"]:
         """Those that have an estimator."""

@@ -27,8 +27,7 @@ def through_model(
     from harken.jobs.runtime.actors import through_actors
     from harken.jobs.runtime.pool_size import PoolSize
 
-    packed = sum(len(getattr(part, "zip_", b"")) for _, part in pipeline.parts())
-    size = PoolSize.for_network(blocks.count, blocks.size, _COPIES * packed)
+    size = PoolSize.for_network(blocks.count, blocks.size, _COPIES * pipeline.state_bytes)
     return through_actors(partial(_start, work), blocks.parts(), size)
 
 

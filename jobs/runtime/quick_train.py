@@ -31,12 +31,12 @@ def fit(
 ) -> Pipeline:
     """Each transformer has a run of its own, from which it can resume. All else shares one."""
     pipeline = Pipeline(recipe)
-    if quick := [leaf for leaf in pipeline.leaves() if not leaf.recipe.transformers]:
+    if quick := [leaf for leaf in pipeline.leaves() if not leaf.recipe.is_slow]:
         fitted = _fit_quick(_Job(quick, extracts, lesson, seed), means.workers)
         for leaf, own in zip(quick, fitted, strict=True):
-            vars(leaf).update(vars(own))
+            leaf.load_state(own.state())
     for leaf in pipeline.leaves():
-        if leaf.recipe.transformers:
+        if leaf.recipe.is_slow:
             leaf.fit(extracts, lesson, seed, means)
     return pipeline
 

@@ -53,7 +53,7 @@ def search(
         searcher.add_evaluated_point(row.settings, row.macro_f1)
     folds, trial = len(study.folds), tune.with_parameters(_trial, study=study, recipe=recipe)
     room = Capacity.now()
-    if recipe.transformers and room.gpus:
+    if recipe.is_slow and room.gpus:
         trial = tune.with_resources(trial, {"cpu": 1, "gpu": 1})
     # A step is a fold or, with a holdout, an epoch.
     first, last = max(1, round(folds / 3)), folds if folds > 1 else _MOST_EPOCHS

@@ -41,7 +41,7 @@ def predict(store: Store, choice: ChosenModel, ray: ExitStack, commit_seconds: f
 
 
 def is_worth_ray(model: "Model", posts: int) -> bool:
-    return posts >= (WORTH_A_POOL if model.recipe.transformers else POSTS_WORTH_RAY)
+    return posts >= (WORTH_A_POOL if model.recipe.is_slow else POSTS_WORTH_RAY)
 
 
 def _results(
@@ -53,7 +53,7 @@ def _results(
     ray.enter_context(connected())
     from harken.jobs.runtime.tasks import map_tasks
 
-    if not model.recipe.transformers:
+    if not model.recipe.is_slow:
         return map_tasks(work, model, stale_units(db, choice))
     pickles = map(pickle.dumps, stale_units(db, choice, ROWS))
     blocks = BatchFile.written(ray.enter_context(scratch()) / "posts", pickles)

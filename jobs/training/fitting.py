@@ -32,14 +32,14 @@ def extract(examples: Examples, views: Sequence[View]) -> Extracts:
 def validate(study: Study, recipes: Sequence[Recipe], means: Means) -> list[Validation]:
     """Every recipe on the same folds. A slow one's take all the workers, one after another."""
     numbers, found = range(len(study.folds)), dict[int, list[Matrix]]()
-    quick = [(p, n) for p, each in enumerate(recipes) if not each.transformers for n in numbers]
+    quick = [(p, n) for p, each in enumerate(recipes) if not each.is_slow for n in numbers]
     with progress("Validating", "folds", len(quick)) as show:
         folds = map_tasks(_run_fold, study, ((recipes[place], n) for place, n in quick))
         for done, ((place, _), fold) in enumerate(zip(quick, folds, strict=True), 1):
             found.setdefault(place, []).append(fold)
             show(done)
     for place, recipe in enumerate(recipes):
-        if recipe.transformers:
+        if recipe.is_slow:
             fitter = RayFitter(recipe, study.seed, means)
             found[place] = [study.run_fold(recipe, number, fitter) for number in numbers]
     return [Validation.of(study, recipe, found[place]) for place, recipe in enumerate(recipes)]

@@ -62,14 +62,13 @@ class Timelines:
     ) -> tuple[dict[str, Learned], int]:
         """What each forecaster learned, and how many texts were encoded for that."""
         from harken.jobs.runtime import torch_train as torch_training
-        from harken.models.networks.weights import weights_of
 
         posts, encoded = with_features(self.posts, self.stores, keep, affect, ray)
         learned: dict[str, Learned] = {}
         for key, block in forecasters(recipes).items():
             fit = block.forecasting(block.extract(Examples.of(posts, "timeline")))
             torch_training.train(fit, f"{checkpoints}/forecaster-{uuid.uuid4().hex}", None)
-            learned[key] = {"safetensors_": weights_of(fit.network)}
+            learned[key] = block.state_after(fit)
         return learned, encoded
 
 

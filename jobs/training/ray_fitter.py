@@ -22,7 +22,7 @@ from harken.models.pipeline import Pipeline, TrainingRows
 
 class RayFitter(Fitter):
     def folds(self, extracts: Extracts, lessons: Sequence[TrainingRows]) -> list[Pipeline]:
-        if self.recipe.transformers:
+        if self.recipe.is_slow:
             return super().folds(extracts, lessons)
         return list(map_tasks(Fitter(self.recipe, self.seed).whole, extracts, lessons))
 
@@ -48,7 +48,7 @@ def _in_pool(
 ) -> Matrix:
     """What the method gives for these rows. Only a slow pipeline with many is worth a pool."""
     known = {view.extraction: extracts[view][rows] for view in pipeline.recipe.views}
-    if not pipeline.recipe.transformers or len(rows) < WORTH_A_POOL:
+    if not pipeline.recipe.is_slow or len(rows) < WORTH_A_POOL:
         return method(pipeline, Extracts.of_rows(known))
     blocks = (
         pickle.dumps((start, {key: x[start : start + ROWS] for key, x in known.items()}))

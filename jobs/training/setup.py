@@ -166,7 +166,7 @@ class Setup:
         # Too many workers are refused before the work, and not after it.
         if self.recipes[0].parallel:
             cores_each(workers)
-        if self.recipes[0].transformers:
+        if self.recipes[0].is_slow:
             from harken.jobs.runtime.torch_train import scaling
 
             scaling(workers)

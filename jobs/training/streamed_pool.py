@@ -23,7 +23,7 @@ class StreamedPool(Candidates):
     ) -> Iterator[Result]:
         if not (count := self.blocks.count):
             return
-        if pipeline.recipe.transformers:
+        if pipeline.recipe.is_slow:
             results = through_model(work, self.blocks, pipeline)
         else:
             actors = min(count, Capacity.now().cpus)

@@ -8,10 +8,11 @@ import numpy as np
 
 from harken.featurize.blocks.timelines import Back, OfTimeline
 from harken.featurize.examples import Examples
-from harken.featurize.part import Matrix
+from harken.featurize.part import Learned, Matrix
 from harken.featurize.scores import NAMES
 from harken.models.context import Context
 from harken.models.estimators.base import Count, Positive
+from harken.models.estimators.isolation import keeping_random_state
 
 if TYPE_CHECKING:
     from harken.models.networks.loop import Fit
@@ -43,13 +44,15 @@ class Anomaly(OfTimeline):
         return np.nan_to_num(examples.past(self.posts))
 
     def fit(self, x: Matrix, y: object = None) -> Self:
-        if not hasattr(self, "safetensors_"):
-            self.safetensors_ = _trained(replace(self, weight=1, scale="none"), x.tobytes())
+        self.load_state(
+            self._pretrained or _trained(replace(self, weight=1, scale="none"), x.tobytes())
+        )
         return super().fit(self._errors(x))
 
     def transform(self, x: Matrix) -> Matrix:
         return super().transform(self._errors(x))
 
+    @keeping_random_state()
     def forecasting(self, x: Matrix) -> "Fit":
         """The last rows, and so mostly whole timelines, say when to stop."""
         import torch
@@ -75,22 +78,28 @@ class Anomaly(OfTimeline):
         )
         return Fit(Forecaster(self.hidden), Huber(), learned, checked, schedule)
 
+    def state_after(self, fit: "Fit") -> Learned:
+        """Return the state that holds the network of a `forecasting` fit that has run."""
+        from harken.models.networks.weights import weights_of
+
+        return {"safetensors_": weights_of(fit.network)}
+
     def _errors(self, x: Matrix) -> Matrix:
         import torch
 
         from harken.models.networks.recurrent import Forecaster
         from harken.models.networks.weights import restored
 
+        self.safetensors_: bytes
         network = restored(self.safetensors_, Forecaster, self.hidden)
         forecasts = [network(part) for part in torch.tensor(x[:, :-1]).split(2048)]
         return np.abs(x[:, -1] - torch.cat(forecasts).numpy())
 
 
 @lru_cache(maxsize=12)
-def _trained(block: Anomaly, rows: bytes) -> bytes:
+@keeping_random_state()
+def _trained(block: Anomaly, rows: bytes) -> Learned:
     """Trials and rival recipes on the same fold share a forecaster."""
-    from harken.models.networks.weights import weights_of
-
     fit = block.forecasting(np.frombuffer(rows, "f4").reshape(-1, block.posts + 1, len(NAMES)))
     fit.run(Context())
-    return weights_of(fit.network)
+    return block.state_after(fit)

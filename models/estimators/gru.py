@@ -13,6 +13,7 @@ from harken.featurize.part import Matrix
 from harken.models.calibration import risk
 from harken.models.context import Context
 from harken.models.estimators.base import Count, Dropout, Estimator, Positive, Sample
+from harken.models.estimators.isolation import keeping_random_state
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -37,6 +38,7 @@ class Gru(Estimator):
 
     takes: ClassVar[Shape] = "sequence"
 
+    @keeping_random_state()
     def _learn(self, sample: Sample, seed: int, context: Context) -> None:
         import torch
 

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, cast
 
 import numpy as np
 from pydantic import Field
@@ -14,6 +14,7 @@ from harken.featurize.blocks.vader import vader_scores
 from harken.featurize.part import Learned, Matrix
 from harken.models.context import Context
 from harken.models.estimators.base import Count, Dropout, Estimator, Positive, Sample, Share
+from harken.models.estimators.isolation import keeping_random_state
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -57,6 +58,7 @@ class Transformer(Estimator):
     def source(self) -> str:
         return f"backbone {self.backbone}"
 
+    @keeping_random_state()
     def pretrained(self) -> Learned:
         import torch
 
@@ -65,6 +67,7 @@ class Transformer(Estimator):
 
         return {"zip_": Backbone.load(locate(self.backbone)).packed(torch.float32)}
 
+    @keeping_random_state()
     def _learn(self, sample: Sample, seed: int, context: Context) -> None:
         import torch
 
@@ -74,10 +77,10 @@ class Transformer(Estimator):
         from harken.models.networks.objectives import Levels
         from harken.models.networks.weights import weights_of
 
-        self.zip_: bytes
-        backbone, (learned, checked) = Backbone.unpacked(self.zip_), sample.held_out(seed)
+        pretrained = cast(bytes, self._pretrained["zip_"])
+        backbone, (learned, checked) = Backbone.unpacked(pretrained), sample.held_out(seed)
         workers = context.workers if self.contrastive else None  # It compares one worker's rows.
-        name = hashlib.sha256(self.zip_)
+        name = hashlib.sha256(pretrained)
         for part in (learned, checked):
             name.update(
                 repr((self, self.version, workers, seed, part.x.tolist(), part.y.tolist())).encode()
@@ -137,6 +140,7 @@ class Transformer(Estimator):
 
 
 @lru_cache(maxsize=8)
+@keeping_random_state()
 def _encoder(packed: bytes) -> "Encoder":
     from harken.featurize.encoder.backbone import Backbone
     from harken.featurize.encoder.device import fastest_device

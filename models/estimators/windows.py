@@ -12,6 +12,7 @@ from harken.featurize.blocks.base import Shape
 from harken.featurize.part import Matrix
 from harken.models.context import Context
 from harken.models.estimators.base import Count, Dropout, Estimator, Positive, Sample
+from harken.models.estimators.isolation import keeping_random_state
 
 _BATCH = 64
 _FEWEST_STEPS = 150
@@ -37,6 +38,7 @@ class WindowNetwork(Estimator):
 
     takes: ClassVar[Shape] = "windows"
 
+    @keeping_random_state()
     def _learn(self, sample: Sample, seed: int, context: Context) -> None:
         import torch
         from torch import nn

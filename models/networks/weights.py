@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from safetensors.torch import load, save
-from torch import nn
+from torch import nn, random
 
 _Network = TypeVar("_Network", bound=nn.Module)
 
@@ -15,6 +15,7 @@ def weights_of(network: nn.Module) -> bytes:
 
 @lru_cache(maxsize=8)
 def restored(weights: bytes, kind: type[_Network], *sizes: Any) -> _Network:
-    network = kind(*sizes)
+    with random.fork_rng(devices=[]):  # A new network draws its first weights.
+        network = kind(*sizes)
     network.load_state_dict(load(weights))
     return network.eval().requires_grad_(False)

@@ -157,7 +157,7 @@ def _without_twins(recipe: Recipe) -> Recipe:
     for name, member in recipe.members.items():
         own = _without_twins(member)
         same = (n for n, m in members.items() if own == m.model_copy(update={"weight": own.weight}))
-        if own.transformers and (twin := next(same, None)):
+        if own.is_slow and (twin := next(same, None)):
             name, own = twin, own.model_copy(update={"weight": own.weight + members[twin].weight})
         members[name] = own
     return recipe.model_copy(update={"members": members})

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from harken.corpus.errors import UsageError
@@ -12,16 +13,49 @@ from harken.featurize.blocks import AnyBlock
 from harken.featurize.blocks.base import Block, OfText
 from harken.featurize.blocks.extracts import View
 from harken.featurize.blocks.ngrams import Ngrams
-from harken.featurize.examples import Examples, TextSource
+from harken.featurize.examples import Examples, Rows, TextSource
 from harken.models.estimators import AnyEstimator, Several
 from harken.models.estimators.forecaster import Anomaly
 from harken.models.estimators.transformer import Transformer
 from harken.models.recipes.search_space import Space
-from harken.models.self_training.pseudo_labels import SelfTraining
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][\w-]{0,40}$")]
 _REPLIES = "replies"
 _TWIN: dict[str, TextSource] = {"split": "replies", "first": "first reply"}
+
+
+class SelfTraining(BaseModel):
+    """A recipe's `[self_training]` table."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    procedure: Literal["rounds", "paper"] = "rounds"
+    """Rey-Villamizar et al. (2016) add 100 posts once, in class shares and at full weight."""
+    rounds: Annotated[int, Field(ge=1, le=100)] = 3
+    per_round: Annotated[int, Field(ge=1)] = 500
+    """Round n chooses n times this many, afresh."""
+    weight: Annotated[float, Field(gt=0, le=1)] = 0.3
+    """Of a pseudo-label, beside a real label's 1."""
+    threshold: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """The least probability of a post that is chosen. Only a saved teacher's is calibrated."""
+    shares: tuple[Annotated[float, Field(ge=0)], ...] = ()
+    """One for each level. By default, those of the labels."""
+    patience: Annotated[int, Field(ge=1)] = 2
+    """How many rounds in a row may fail to hold up."""
+
+    @property
+    def in_effect(self) -> "SelfTraining":
+        return (
+            SelfTraining(rounds=1, per_round=100, weight=1) if self.procedure == "paper" else self
+        )
+
+    def quotas(self, y: Rows, number: int) -> Rows:
+        """How many of each class a round chooses. The largest remainders get the odd ones."""
+        shares = np.array(self.shares) if self.shares else np.bincount(y)
+        exact = self.per_round * number * shares / shares.sum()
+        whole: Rows = exact.astype(np.intp)
+        whole[np.argsort(whole - exact, kind="stable")[: round(exact.sum()) - whole.sum()]] += 1
+        return whole
 
 
 class Recipe(BaseModel):
@@ -135,6 +169,11 @@ class Recipe(BaseModel):
     def transformers(self) -> list[Transformer]:
         """A recipe with any is slow: it is fitted and run on GPUs where there are some."""
         return [r.estimator for r in self._family() if isinstance(r.estimator, Transformer)]
+
+    @property
+    def is_slow(self) -> bool:
+        """Tell whether the recipe has a transformer, and so runs on GPUs where there are some."""
+        return bool(self.transformers)
 
     def with_weights(self, weights: Sequence[float]) -> Self:
         pairs = zip(self.members.items(), weights, strict=True)

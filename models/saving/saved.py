@@ -1,8 +1,7 @@
 """A model as a folder of TOML, JSON, safetensors and native formats. Loading runs none of it."""
 
 import hashlib
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -29,7 +28,7 @@ _WEIGHTS = "weights.safetensors"
 _ADAPTER = "adapter.safetensors"
 
 
-@dataclass(frozen=True)
+@dataclass
 class SavedModel:
     model: Model
     affect: Description | None
@@ -38,6 +37,7 @@ class SavedModel:
     record: TrainingRecord
     seen: Seen | None
     moments: "SavedModel | None" = None
+    _bytes: ModelFiles | None = field(default=None, init=False, repr=False, compare=False)
 
     @property
     def fingerprint(self) -> str:
@@ -68,11 +68,8 @@ class SavedModel:
         pipeline = Pipeline(from_toml(contents.pop(_RECIPE).decode()))
         manifest.check_versions(_versions(pipeline), location)
 
-        parts = dict(pipeline.parts())
         arrays = load(contents.pop(_WEIGHTS))
-        for name, value in (arrays | contents).items():
-            path, _, attribute = name.rpartition(".")
-            setattr(parts[path], f"{attribute}_", value)
+        pipeline.load_state({**arrays, **contents})
 
         moments = cls._of(files.moments, f"{location}/{MOMENTS}") if files.moments else None
         inner = moments.model if moments else None
@@ -80,11 +77,16 @@ class SavedModel:
         seen = _seen(files, location)
         saved = cls(model, manifest.affect, adapter, manifest.record, seen, moments)
         # Serialised anew, it would gain any later settings, and so another fingerprint.
-        vars(saved)["_files"] = files
+        saved._bytes = files
         return saved
 
-    @cached_property
+    @property
     def _files(self) -> ModelFiles:
+        if self._bytes is None:
+            self._bytes = self._serialise()
+        return self._bytes
+
+    def _serialise(self) -> ModelFiles:
         """Serialise a new model. One that was read keeps the bytes that it was read from."""
         contents = self._learned_files()
         manifest = Manifest(
@@ -106,11 +108,7 @@ class SavedModel:
 
     def _learned_files(self) -> dict[str, bytes]:
         """Serialise all that decides a prediction, but for the manifest."""
-        learned = {
-            f"{path}.{attribute.removesuffix('_')}": value
-            for path, part in self.model.pipeline.parts()
-            for attribute, value in part.learned().items()
-        }
+        learned = self.model.pipeline.state()
         arrays = {n: v.copy(order="C") for n, v in learned.items() if not isinstance(v, bytes)}
         return {
             _RECIPE: to_toml(self.model.recipe).encode(),

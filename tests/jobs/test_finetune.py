@@ -71,7 +71,7 @@ def test_it_teaches_a_fast_model_which_only_unseen_labels_judge(folder, tmp_path
     arguments = str(tmp_path / "student"), options, "tfidf"
     teacher = str(folder / "model")
     summary = self_train([saved(tmp_path, posts)], *arguments, to_label=0, teacher=teacher)
-    assert summary.examples == 24 and not SavedModel.read(summary.out).model.recipe.transformers
+    assert summary.examples == 24 and not SavedModel.read(summary.out).model.recipe.is_slow
     picked = pd.read_csv(tmp_path / "student/self-training/pseudo-labels.csv")
     assert picked.id.map({p["id"]: p["label"] for p in pool}).tolist() == [*picked.pseudo_label]
     assert len(picked) == 60 and not list(tmp_path.glob("student/*/unfinished*"))

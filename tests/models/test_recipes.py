@@ -51,7 +51,7 @@ FLOORS = {"author-syntax": 0.6, "moments-lr": 0.6}
 
 
 @pytest.mark.parametrize("levels", [("green", "amber", "red"), ("green", "red")])
-@pytest.mark.parametrize("name", [name for name in shipped() if not read_recipe(name).transformers])
+@pytest.mark.parametrize("name", [name for name in shipped() if not read_recipe(name).is_slow])
 def test_it_learns_repeats_and_survives_saving(tmp_path, model, name, levels):
     found = setup(tmp_path, posts_for(name, levels), name, folds="2", changes=CHANGES.get(name))
     study, recipe = encoded(found.study, model), found.recipes[0]

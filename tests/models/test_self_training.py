@@ -10,8 +10,9 @@ from scipy.special import log_softmax
 
 from harken.featurize.blocks.extracts import Extracts
 from harken.models.recipes.files import changed
+from harken.models.recipes.schema import SelfTraining
 from harken.models.self_training.candidates import CandidateBatch, Candidates, best
-from harken.models.self_training.pseudo_labels import PseudoLabels, SelfTraining
+from harken.models.self_training.pseudo_labels import PseudoLabels
 from harken.models.self_training.rounds import Fitter, self_train
 from harken.models.self_training.to_label import varied
 from tests.labelled import setup, topics

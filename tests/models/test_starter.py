@@ -111,7 +111,7 @@ def test_a_name_makes_no_difference(predict):
 def test_it_holds_no_vocabulary_and_has_learned_none_of_these_sentences():
     starter = load_model("starter")
     assert starter.seen is None and "Where it fails" in (STARTER / "README.md").read_text()
-    learned = {name for _, part in starter.model.pipeline.parts() for name in part.learned()}
+    learned = {name for _, part in starter.model.pipeline.parts() for name in part.state()}
     assert "terms_" not in learned
     written = tomllib.loads((ROOT / "bench/starter/sentences.toml").read_text())
     taught = {

@@ -96,7 +96,7 @@ def test_a_packed_backbone_reads_as_before_and_runs_in_half_precision(family):
     assert own.head.heed.grad.isfinite().all()
 
 
-@pytest.mark.parametrize("name", [name for name in shipped() if read_recipe(name).transformers])
+@pytest.mark.parametrize("name", [name for name in shipped() if read_recipe(name).is_slow])
 def test_every_recipe_runs(tmp_path, model, tiny, name):
     posts = forum(45) if read_recipe(name).level == "post" else authors(30)
     found = setup(tmp_path, posts, name, backbone=tiny, changes=["transformer.epochs=1"])
