@@ -106,7 +106,7 @@ class _Timelines:
             sample.y.repeat(counts),
             (sample.weights / counts).repeat(counts),
         )
-        return cls(each.x, list(map(len, each.x)), weighted_levels(each, classes))
+        return cls(each.x, list(map(len, each.x)), weighted_levels(each.y, each.weights, classes))
 
     def inputs(self, rows: Rows) -> tuple["Tensor", ...]:
         return _padded(self.values[rows])

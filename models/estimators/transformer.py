@@ -129,7 +129,7 @@ class Transformer(Estimator):
         from harken.models.networks.objectives import weighted_levels
 
         windows = windows_of(sample.x, backbone.tokenizer, self.window)
-        targets = weighted_levels(sample, self._sizes[-1])
+        targets = weighted_levels(sample.y, sample.weights, self._sizes[-1])
         return Texts(windows, self._vader(sample.x), targets, backbone.tokenizer.padding)
 
     def _vader(self, texts: Matrix) -> "Tensor":

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
 from harken.featurize.examples import Rows
 from harken.models.calibration import Calibrator
-from harken.models.estimators.base import Sample
 from harken.models.metrics.classification import macro_f1
 
 
@@ -82,7 +83,7 @@ def supervised_contrastive(embeddings: Tensor, y: Tensor, temperature: float) ->
     return -((logs * peers).sum(1) / peers.sum(1).clamp(min=1)).mean()
 
 
-def weighted_levels(sample: Sample, classes: int) -> Tensor:
-    """Each row has its weight at its level, and zero elsewhere."""
-    weights = torch.tensor(sample.weights / sample.weights.mean(), dtype=torch.float32)
-    return functional.one_hot(torch.tensor(sample.y), classes) * weights[:, None]
+def weighted_levels(y: Rows, weights: NDArray[np.float64], classes: int) -> Tensor:
+    """Make targets in which each row has its weight at its level, and zero elsewhere."""
+    relative = torch.tensor(weights / weights.mean(), dtype=torch.float32)
+    return functional.one_hot(torch.tensor(y), classes) * relative[:, None]
