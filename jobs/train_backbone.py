@@ -74,7 +74,7 @@ def train_backbone(
 
         fit = Fit(network, OwnLoss(), *rows, schedule)
         scores = torch_training.train(fit, f"{checkpoints or folder / UNFINISHED}/{run}", workers)
-    network.model.save_pretrained(folder)
+    network.save(folder)
     tokenizer.save(folder)
     shutil.rmtree(folder / UNFINISHED, ignore_errors=True)
     return TrainBackboneResult(

@@ -52,7 +52,7 @@ class Backbone:
         """A Hugging Face folder as a zip file. The same weights give the same bytes."""
         packed = io.BytesIO()
         with scratch() as folder, zipfile.ZipFile(packed, "w") as archive:
-            self.embedder.cpu().to(dtype).model.save_pretrained(folder / "backbone")
+            self.embedder.cpu().to(dtype).save(folder / "backbone")
             self.tokenizer.save(folder / "backbone")
             for path in sorted((folder / "backbone").iterdir()):
                 archive.writestr(zipfile.ZipInfo(path.name), path.read_bytes())

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import torch
@@ -13,6 +14,7 @@ from harken.featurize.encoder.fused import Layer, Lookup, can_fuse
 from harken.featurize.encoder.hub import Pretrained
 from harken.featurize.encoder.inference import Fused, Network, Padded, Top
 from harken.featurize.encoder.packed import Packed
+from harken.featurize.encoder.quiet import quiet_transformers
 from harken.featurize.scores import NAMES
 
 if TYPE_CHECKING:
@@ -33,6 +35,11 @@ class PretrainedNetwork(nn.Module):
     def safe_precision(self, device: torch.device) -> AbstractContextManager[object]:
         """Turn mixed precision off within the block, if this model cannot take it."""
         return torch.autocast(device.type, enabled=False) if self.needs_fp32 else nullcontext()
+
+    def save(self, folder: Path) -> None:
+        """Write the model's configuration and weights as a Hugging Face folder."""
+        with quiet_transformers():
+            self.model.save_pretrained(folder)
 
 
 class Embedder(PretrainedNetwork):
@@ -157,25 +164,32 @@ def _mean(states: Tensor, mask: Tensor) -> Tensor:
     return (states.float() * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
 
-def _load(checkpoint: Pretrained, with_head: bool = False) -> "PreTrainedModel":
-    # This takes seconds, which a worker that only runs a fused network never spends.
-    from transformers import AutoModel, AutoModelForSequenceClassification, PreTrainedModel
-
-    auto: Any = AutoModelForSequenceClassification if with_head else AutoModel
-    try:
+def load_weights(auto: Any, pretrained: Pretrained) -> tuple["PreTrainedModel", list[str]]:
+    """Load a model in fp32 with one of transformers' Auto classes, and name its missing weights."""
+    with quiet_transformers():
         model, report = auto.from_pretrained(
-            checkpoint.folder,
+            pretrained.folder,
             dtype=torch.float32,
             output_loading_info=True,
             trust_remote_code=False,
         )
+    return model, sorted(report["missing_keys"])
+
+
+def _load(checkpoint: Pretrained, with_head: bool = False) -> "PreTrainedModel":
+    # This takes seconds, which a worker that only runs a fused network never spends.
+    from transformers import AutoModel, AutoModelForSequenceClassification
+
+    auto: Any = AutoModelForSequenceClassification if with_head else AutoModel
+    try:
+        model, missing = load_weights(auto, checkpoint)
     except Exception as error:  # Each kind of damage raises a class of its own.
         raise UsageError(f"Cannot load the model {checkpoint.name}: {error}") from error
     # transformers fills missing weights with random numbers, which would give plausible noise.
-    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+    missing = [key for key in missing if not key.startswith("pooler.")]
+    if missing:
         raise UsageError(
             f"The model {checkpoint.name} has no trained weights for {missing[0]}. "
             "Choose a model that was trained for this job."
         )
-    assert isinstance(model, PreTrainedModel)
     return model

@@ -6,6 +6,7 @@ from typing import Any
 
 from harken.corpus.errors import UsageError
 from harken.featurize.encoder.hub import Pretrained
+from harken.featurize.encoder.quiet import quiet_transformers
 from harken.featurize.text.cleaning import Cleaning
 
 
@@ -19,15 +20,16 @@ class Tokenizer:
         from transformers import AutoConfig, AutoTokenizer
 
         try:
-            config = AutoConfig.from_pretrained(checkpoint.folder, trust_remote_code=False)
-            positions: int = config.max_position_embeddings
-            # A post that spells out "[SEP]" or "</s>" is text, not an instruction to the model.
-            self._pretrained = own = AutoTokenizer.from_pretrained(
-                checkpoint.folder,
-                split_special_tokens=True,
-                normalization=normalised,
-                trust_remote_code=False,
-            )
+            with quiet_transformers():
+                config = AutoConfig.from_pretrained(checkpoint.folder, trust_remote_code=False)
+                positions: int = config.max_position_embeddings
+                # A post that spells out "[SEP]" or "</s>" is text, not an instruction to the model.
+                self._pretrained = own = AutoTokenizer.from_pretrained(
+                    checkpoint.folder,
+                    split_special_tokens=True,
+                    normalization=normalised,
+                    trust_remote_code=False,
+                )
         except Exception as error:  # Each kind of damage raises a class of its own.
             raise UsageError(f"Cannot load the model {checkpoint.name}: {error}") from error
         if len(own) <= len(own.all_special_ids):
@@ -56,7 +58,8 @@ class Tokenizer:
         return vars(self) | ({"_pretrained": None} if self._native else {})
 
     def save(self, folder: Path) -> None:
-        self._pretrained.save_pretrained(folder)
+        with quiet_transformers():
+            self._pretrained.save_pretrained(folder)
         # BERTweet's tokenizer drops the last field of each merge as a count, but saves none.
         if (codes := folder / "bpe.codes").exists():
             merges = codes.read_text("utf-8").splitlines()

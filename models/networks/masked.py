@@ -11,7 +11,7 @@ from transformers import AutoModelForMaskedLM
 from harken.corpus.errors import UsageError
 from harken.featurize.encoder.batching import pad
 from harken.featurize.encoder.hub import Pretrained
-from harken.featurize.encoder.pretrained import PretrainedNetwork
+from harken.featurize.encoder.pretrained import PretrainedNetwork, load_weights
 from harken.featurize.encoder.tokenizer import Tokenizer
 from harken.featurize.examples import Rows
 
@@ -23,16 +23,11 @@ class MaskedModel(PretrainedNetwork):
 
     def __init__(self, checkpoint: Pretrained) -> None:
         try:
-            model, report = AutoModelForMaskedLM.from_pretrained(
-                checkpoint.folder,
-                dtype=torch.float32,
-                output_loading_info=True,
-                trust_remote_code=False,
-            )
+            model, missing = load_weights(AutoModelForMaskedLM, checkpoint)
         except Exception as error:  # Each kind of damage raises a class of its own.
             raise UsageError(f"{checkpoint.name} cannot fill in masks: {error}") from error
         super().__init__(model)
-        self.has_new_head = bool(report["missing_keys"])
+        self.has_new_head = bool(missing)
 
     def forward(self, ids: Tensor, mask: Tensor, asked: Tensor, truth: Tensor) -> Tensor:
         # A score for every word costs more than the encoder, so only the asked places get one.

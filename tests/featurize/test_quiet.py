@@ -1,0 +1,48 @@
+import logging.handlers
+
+import pytest
+import torch
+from transformers.utils import logging as settings
+
+from harken.corpus.errors import UsageError
+from harken.featurize.encoder.backbone import Backbone
+from harken.featurize.encoder.hub import locate
+from harken.featurize.encoder.pretrained import Embedder
+from harken.models.networks.masked import MaskedModel
+from tests import checkpoints
+
+
+@pytest.fixture
+def records(monkeypatch):
+    """What transformers logs for a caller who has its bars and its reports on."""
+    handler = logging.handlers.BufferingHandler(capacity=10_000)
+    level = settings.get_verbosity()
+    monkeypatch.setattr(settings, "_tqdm_active", True)
+    settings.set_verbosity_info()
+    settings.add_handler(handler)
+    yield handler.buffer
+    settings.get_logger().removeHandler(handler)
+    settings.set_verbosity(level)
+
+
+def test_loading_and_saving_print_nothing_and_leave_the_callers_settings(tmp_path, records, capfd):
+    checkpoints.bert(tmp_path, labels=3)
+    records.clear()
+    capfd.readouterr()
+
+    pretrained = locate(str(tmp_path))
+    Backbone.load(pretrained).packed(torch.float16)
+    MaskedModel(pretrained).save(tmp_path / "masked")
+    assert not records
+    assert capfd.readouterr() == ("", "")
+
+    checkpoints.bert(tmp_path / "theirs")
+    assert records
+    assert "Writing model shards" in capfd.readouterr().err
+
+
+def test_a_failed_load_leaves_the_callers_settings(tmp_path, records):
+    with pytest.raises(UsageError, match="Cannot load"):
+        Embedder(locate(str(tmp_path)))
+    assert settings.get_verbosity() == logging.INFO
+    assert settings.set_tqdm_hook(None) is None
