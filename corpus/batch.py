@@ -1,4 +1,4 @@
-"""What reading gives: posts, and an account of every row that is not one."""
+"""Reading gives batches of posts, with an account of every row that is not a post."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -11,10 +11,13 @@ from harken.corpus.schema import POST
 EXTRA = pa.field("extra", pa.list_(pa.string()))
 """A row's values in the columns that `ReadOptions.extra` names."""
 READ = POST.append(pa.field("line", pa.int64())).append(EXTRA)
+"""The schema of `Batch.posts`: a post, its line in its file, and its extra values."""
 
 
 @dataclass(frozen=True)
 class Reject:
+    """A row that could not be read, with its place and the reason."""
+
     file: str
     line: int
     reason: str
@@ -25,6 +28,8 @@ class Reject:
 
 @dataclass
 class Batch:
+    """Some posts of one file, with the rows among them that were skipped or rejected."""
+
     file: str
     posts: pa.Table
     skipped: Counter[str] = field(default_factory=Counter)
@@ -32,14 +37,15 @@ class Batch:
 
     def skip(self, rows: pa.Array, reason: str) -> None:
         """Drop the posts where `rows` is true, and count them."""
-        if count := pc.sum(rows).as_py():
+        count = pc.sum(rows).as_py()
+        if count:
             self.skipped[reason] += count
             self.posts = self.posts.filter(pc.invert(rows.fill_null(False)))
 
 
 @dataclass
 class Tally:
-    """Every row read is a post, or skipped, or rejected."""
+    """A count of the rows read, each of which is a post, or skipped, or rejected."""
 
     posts: int = 0
     skips: Counter[str] = field(default_factory=Counter)
@@ -47,18 +53,23 @@ class Tally:
 
     @property
     def skipped(self) -> int:
+        """The number of rows skipped, for any reason."""
         return self.skips.total()
 
     @property
     def read(self) -> int:
+        """The number of rows read."""
         return self.posts + self.skipped + self.rejected
 
     def add(self, batch: Batch) -> None:
+        """Count the rows of a batch."""
         self.posts += batch.posts.num_rows
         self.skips += batch.skipped
         self.rejected += len(batch.rejected)
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
-            self.posts + other.posts, self.skips + other.skips, self.rejected + other.rejected
+            posts=self.posts + other.posts,
+            skips=self.skips + other.skips,
+            rejected=self.rejected + other.rejected,
         )

@@ -4,7 +4,10 @@ import traceback
 
 
 class UsageError(Exception):
-    """A wrong call or unusable input. The message gives the cause and the fix, never post text."""
+    """The call is wrong or the input unusable.
+
+    The message gives the cause and the fix, and never holds post text.
+    """
 
 
 class NoPostsError(UsageError):
@@ -16,6 +19,6 @@ class JobError(Exception):
 
 
 def describe(error: BaseException) -> str:
-    """An error's class and where it arose, without its message: that may quote a post."""
+    """Give an error's class and where it arose, without its message, which may quote a post."""
     frames = "".join(traceback.format_tb(error.__traceback__))
     return f"{type(error).__module__}.{type(error).__qualname__}, raised at:\n{frames}"

@@ -44,6 +44,7 @@ POST = pa.schema(
     ]
 )
 KEY = ("source", "kind", "id")
+"""The columns that together identify a post."""
 KEY_SQL = ", ".join(KEY)
 
 WINDOW = pa.struct([("start", pa.int32()), ("end", pa.int32()), ("tokens", pa.int32())])
@@ -62,7 +63,7 @@ DIGEST = "md5(concat(title, chr(0), text))"
 """A text's fingerprint, in SQL."""
 
 
-_LARGE = {
+_LARGE_TYPES = {
     "title": pa.large_string(),
     "text": pa.large_string(),
     "embeddings": pa.large_binary(),
@@ -77,15 +78,18 @@ def in_memory(tables: Iterable[pa.Table]) -> pa.Table:
     """
     parts = []
     for table in tables:
-        fields = [field.with_type(_LARGE.get(field.name, field.type)) for field in table.schema]
+        fields = [
+            field.with_type(_LARGE_TYPES.get(field.name, field.type)) for field in table.schema
+        ]
         parts.append(table.cast(pa.schema(fields)))
     return pa.concat_tables(parts).combine_chunks()
 
 
 def full_text(title: str | None, text: str | None) -> str:
-    """What is scored. Window offsets count its characters."""
+    """Join a title and a text into what is scored. Window offsets count its characters."""
     return "\n\n".join(part for part in (title, text) if part)
 
 
 def texts_of(posts: pa.Table) -> list[str]:
+    """Return the `full_text` of each post."""
     return list(map(full_text, posts["title"].to_pylist(), posts["text"].to_pylist()))

@@ -1,4 +1,4 @@
-"""Unicode normalisation in time that is linear in the length of the text."""
+"""Normalise Unicode in time that is linear in the length of the text."""
 
 import re
 import unicodedata

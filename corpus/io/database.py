@@ -1,4 +1,4 @@
-"""DuckDB, for the joins and sorts that may not fit in memory. It is opened here alone."""
+"""Open DuckDB, for the joins and sorts that may not fit in memory. Nothing else opens it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,7 +32,7 @@ def database() -> Iterator[Database]:
     }
     with (
         scratch() as folder,
-        _explained(folder),
+        _explaining_errors(folder),
         duckdb.connect(folder / "work.duckdb", config=settings) as db,
         interruptible(db.interrupt),
     ):
@@ -41,8 +41,11 @@ def database() -> Iterator[Database]:
 
 
 @contextmanager
-def _explained(folder: Path) -> Iterator[None]:
-    """Raise what lies behind DuckDB's error. Through an Arrow reader, only its words are left."""
+def _explaining_errors(folder: Path) -> Iterator[None]:
+    """Raise the real cause of a DuckDB error.
+
+    The cause is told by the message, which is all that survives an Arrow reader.
+    """
     try:
         yield
     except (duckdb.Error, OSError, RuntimeError) as error:
@@ -57,11 +60,11 @@ def _explained(folder: Path) -> Iterator[None]:
 
 
 def count_of(db: Database, query: str, values: object = None) -> int:
-    """The one number that the query gives."""
+    """Run a query that gives one number, and return the number."""
     count: int = db.execute(query, values).fetchall()[0][0]
     return count
 
 
 def with_places(rows: pa.Table) -> pa.Table:
-    """Queries keep no order, so `place` numbers the rows."""
+    """Number the rows in a new column, `place`, because queries keep no order."""
     return rows.append_column("place", pa.arange(0, rows.num_rows))

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from types import FrameType
 
 _stoppers: list[Callable[[], object]] = []
-_received: list[int] = []
+_received_signals: list[int] = []
 
 
 def handle_signals() -> None:
@@ -20,10 +20,10 @@ def handle_signals() -> None:
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # As it is for a shell's background job.
         signal.signal(signal.SIGINT, _interrupt)
     # Python writes a signal's number to this pipe at once, whatever the main thread is doing.
-    reading, writing = os.pipe()
-    os.set_blocking(writing, False)
-    signal.set_wakeup_fd(writing)
-    threading.Thread(target=_watch, args=[reading], daemon=True).start()
+    read_end, write_end = os.pipe()
+    os.set_blocking(write_end, False)
+    signal.set_wakeup_fd(write_end)
+    threading.Thread(target=_watch, args=[read_end], daemon=True).start()
 
 
 @contextmanager
@@ -32,12 +32,12 @@ def interruptible(stop: Callable[[], object]) -> Iterator[None]:
 
     Native code reports that as an error of its own, which leaves the block as KeyboardInterrupt.
     """
-    earlier = len(_received)
+    signals_before = len(_received_signals)
     _stoppers.append(stop)
     try:
         yield
     except Exception:
-        if len(_received) > earlier:
+        if len(_received_signals) > signals_before:
             raise KeyboardInterrupt from None
         raise
     finally:
@@ -45,7 +45,7 @@ def interruptible(stop: Callable[[], object]) -> Iterator[None]:
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
-    _received.append(number)
+    _received_signals.append(number)
     raise KeyboardInterrupt
 
 

@@ -1,4 +1,4 @@
-"""One way to reach a folder, on this machine or in object storage."""
+"""Reach files and folders in one way, on this machine or in object storage."""
 
 import os
 import re
@@ -22,11 +22,12 @@ _MISREAD_BY_DELTA = re.compile(r"%[0-9a-fA-F]{2}|\\")
 
 
 def is_remote(location: str) -> bool:
+    """Tell whether the location is in object storage."""
     return "://" in location and not location.startswith("file://")
 
 
 def absolute(location: str) -> str:
-    """A URL as it is, and a path made absolute."""
+    """Make a path or a file:// URL an absolute path. Other URLs only lose a final slash."""
     if is_remote(location):
         return location.rstrip("/")
     if location.startswith("file://"):
@@ -51,14 +52,17 @@ def _escaped(url: str) -> str:
 
 
 def local_folder(out: str) -> Path:
-    """For a job that cannot write to object storage."""
+    """Return --out as a path, for a job that cannot write to object storage."""
     if is_remote(out):
         raise UsageError(f"Give --out a folder on this machine. {out} is none.")
     return Path(absolute(out))
 
 
 def filesystem(folder: str) -> fs.FileSystem:
-    """The files under `folder`. URLs go through deltalake, so one set of credentials serves all."""
+    """Open the files under `folder`.
+
+    URLs go through deltalake, so that one set of credentials serves tables and files alike.
+    """
     if not is_remote(folder):
         return fs.SubTreeFileSystem(absolute(folder), fs.LocalFileSystem())
     if folder.partition("://")[0] not in _SCHEMES:
@@ -72,13 +76,15 @@ def filesystem(folder: str) -> fs.FileSystem:
 
 
 class _ObjectStorage(DeltaStorageHandler):
-    """deltalake's streams take only bytes, and pyarrow hands them buffers."""
+    """deltalake's file system, with uploads that pyarrow can write to."""
 
     def open_output_stream(self, path: str, metadata: Any = None) -> pa.PythonFile:
         return pa.PythonFile(_Upload(self._handler.open_output_stream(path, metadata)), "w")
 
 
 class _Upload:
+    """An upload that turns pyarrow's buffers into bytes, which are all that deltalake takes."""
+
     def __init__(self, stream: Any) -> None:
         self._stream = stream
 
@@ -90,7 +96,7 @@ class _Upload:
 
 
 def read_file(folder: str, name: str) -> bytes | None:
-    """None if there is no such file."""
+    """Return a file's content, or None if there is no such file."""
     files = filesystem(folder)
     try:
         if not files.get_file_info(name).is_file:
@@ -162,5 +168,5 @@ def _renaming(location: str) -> Iterator[pa.NativeFile]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-    for named in (path, *new_folders):
-        sync(named.parent)
+    for created in (path, *new_folders):
+        sync(created.parent)

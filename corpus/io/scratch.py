@@ -1,4 +1,4 @@
-"""Private temporary folders that do not outlive their job, even a killed one."""
+"""Make private temporary folders that do not outlive their job, even a killed one."""
 
 import errno
 import fcntl
@@ -35,7 +35,7 @@ class FolderFullError(JobError):
 def scratch(variable: str = "TMPDIR") -> Iterator[Path]:
     """Make a folder that only its owner can read, inside the one that the variable names.
 
-    Those that killed jobs left there are removed. If the disk is full, now or when the block
+    Folders that killed jobs left there are removed. If the disk is full, now or when the block
     fails, the error says so.
     """
     # Python's own choice would pass over a full folder in silence, for one that nobody chose.
@@ -93,7 +93,7 @@ def _is_full(folder: Path) -> bool:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """The system drops this lock when its process ends, however it ends."""
+    """Lock a folder. The system drops the lock when its process ends, however it ends."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,4 +1,4 @@
-"""Rows that wait on disk, so that a job's memory does not follow its input."""
+"""Keep rows on disk, so that a job's memory does not grow with its input."""
 
 from collections.abc import Iterator
 from itertools import accumulate, groupby
@@ -12,68 +12,83 @@ import pyarrow.parquet as pq
 from harken.corpus.io import BATCH_ROWS
 
 # Posts may be very long, so whatever is held at once is bounded by bytes as well as by rows.
-_BYTES = 16 << 20
+_BATCH_BYTES = 16 << 20
 
 
 class Spool:
     """A Parquet file that is filled by row or by table, and counts what it holds."""
 
     def __init__(self, path: Path, schema: pa.Schema) -> None:
-        self.path, self.schema, self.rows, self.bytes = path, schema, 0, 0
+        self.path = path
+        self.schema = schema
+        self.rows = 0
+        self.bytes = 0
         # Without dictionaries, the size that the file states for a row group is its size in memory.
         self._writer = pq.ParquetWriter(path, schema, write_statistics=False, use_dictionary=False)
-        self._loose: list[dict[str, Any]] = []
-        self._loose_characters = 0
-        self._held: list[pa.Table] = []
-        self._held_rows = 0
-        self._held_bytes = 0
+        self._single_rows: list[dict[str, Any]] = []
+        self._single_characters = 0
+        self._unwritten: list[pa.Table] = []
+        self._unwritten_rows = 0
+        self._unwritten_bytes = 0
         self._longest_row = 1
 
     def add(self, row: dict[str, Any]) -> None:
-        self._loose.append(row)
-        self._loose_characters += sum(len(v) for v in row.values() if isinstance(v, str | bytes))
-        if len(self._loose) >= BATCH_ROWS or self._loose_characters >= _BYTES:
+        """Append one row."""
+        self._single_rows.append(row)
+        texts = (value for value in row.values() if isinstance(value, str | bytes))
+        self._single_characters += sum(map(len, texts))
+        if len(self._single_rows) >= BATCH_ROWS or self._single_characters >= _BATCH_BYTES:
             self._gather()
 
     def extend(self, rows: pa.Table) -> None:
+        """Append a table's rows, leaving out any column that the schema lacks."""
         rows = rows.select(self.schema.names).cast(self.schema)
         size = rows.nbytes
         self.rows += rows.num_rows
         self.bytes += size
-        self._held.append(rows)
-        self._held_rows += rows.num_rows
-        self._held_bytes += size
-        if max(len(self._held), self._held_rows) >= BATCH_ROWS or self._held_bytes >= _BYTES:
+        self._unwritten.append(rows)
+        self._unwritten_rows += rows.num_rows
+        self._unwritten_bytes += size
+        if (
+            max(len(self._unwritten), self._unwritten_rows) >= BATCH_ROWS
+            or self._unwritten_bytes >= _BATCH_BYTES
+        ):
             self._write()
 
     @property
     def batch_rows(self) -> int:
-        """How many rows a query of this file may hand over at once, were all like the longest."""
-        return max(1, min(_BYTES // self._longest_row, BATCH_ROWS))
+        """The most rows that a query of this file may hand over at once, if all are long."""
+        return max(1, min(_BATCH_BYTES // self._longest_row, BATCH_ROWS))
 
     def batches(self) -> Iterator[pa.Table]:
+        """Yield the finished file's rows in batches."""
         return read_spool(self.path, BATCH_ROWS)
 
     def parts(self, rows: int) -> list[list[int]]:
-        """The file's row groups, in runs of about that many rows, or alone if they have more."""
-        groups = pq.read_metadata(self.path)
-        numbers = range(groups.num_row_groups)
-        starts = [0, *accumulate(groups.row_group(number).num_rows for number in numbers)]
-        return [list(run) for _, run in groupby(numbers, lambda number: starts[number] // rows)]
+        """Split the numbers of the file's row groups into runs of about `rows` rows.
+
+        A row group with more rows than that is a run of its own.
+        """
+        metadata = pq.read_metadata(self.path)
+        groups = range(metadata.num_row_groups)
+        starts = [0, *accumulate(metadata.row_group(group).num_rows for group in groups)]
+        return [list(run) for _, run in groupby(groups, key=lambda group: starts[group] // rows)]
 
     def _gather(self) -> None:
-        loose, self._loose = self._loose, []
-        self._loose_characters = 0
-        self.extend(pa.Table.from_pylist(loose, self.schema))
+        """Turn the rows that were added one by one into a table."""
+        rows = self._single_rows
+        self._single_rows = []
+        self._single_characters = 0
+        self.extend(pa.Table.from_pylist(rows, self.schema))
 
     def _write(self) -> None:
-        if self._held_rows:
-            rows = pa.concat_tables(self._held)
+        if self._unwritten_rows:
+            rows = pa.concat_tables(self._unwritten)
             self._longest_row = max(self._longest_row, _longest_row(rows))
             self._writer.write_table(rows)
-        self._held = []
-        self._held_rows = 0
-        self._held_bytes = 0
+        self._unwritten = []
+        self._unwritten_rows = 0
+        self._unwritten_bytes = 0
 
     def __enter__(self) -> Self:
         return self
@@ -90,8 +105,8 @@ def read_spool(path: Path, rows: int, groups: list[int] | None = None) -> Iterat
         numbers = range(file.num_row_groups) if groups is None else groups
         sizes = [file.metadata.row_group(number).total_byte_size for number in numbers]
         ends = dict(zip(numbers, accumulate(sizes), strict=True))
-        for _, run in groupby(numbers, lambda number: ends[number] // _BYTES):
-            for batch in file.iter_batches(rows, list(run), use_threads=False):
+        for _, run in groupby(numbers, lambda number: ends[number] // _BATCH_BYTES):
+            for batch in file.iter_batches(rows, row_groups=list(run), use_threads=False):
                 yield pa.table(batch)
 
 

@@ -1,1 +1,1 @@
-"""Files in, posts out. A container yields records, and a layout says what they mean."""
+"""Read files as posts. A container yields a file's records, and a layout says what they mean."""

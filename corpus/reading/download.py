@@ -67,9 +67,9 @@ class Download(io.RawIOBase):
 
     def _move_window(self, number: int) -> None:
         end = min(number + 1 + _RANGES_AHEAD, math.ceil(self._size / RANGE_BYTES))
-        for held in list(self._window):
-            if not number - 1 <= held < end:
-                self._window.pop(held).cancel()
+        for fetched in list(self._window):
+            if not number - 1 <= fetched < end:
+                self._window.pop(fetched).cancel()
         for ahead in range(number, end):
             if ahead not in self._window:
                 start = ahead * RANGE_BYTES

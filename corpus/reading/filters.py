@@ -16,48 +16,64 @@ from harken.corpus.reading.records import Columns
 _ELSEWHERE = "in another community"
 
 
-def in_communities(columns: Columns, options: ReadOptions) -> tuple[Columns, Counter[str]]:
-    """Drop other communities' rows before any work is spent on them, and count them."""
+def filter_raw_by_community(columns: Columns, options: ReadOptions) -> tuple[Columns, Counter[str]]:
+    """Drop a file's rows of other communities before they are converted, and count them."""
     if not options.communities:
         return columns, Counter()
-    names = [str(name or "") for name in columns.get("community") or [""] * len(columns["line"])]
+    communities = columns.get("community") or [None] * len(columns["line"])
+    names = [str(name or "") for name in communities]
     wanted = wanted_communities(set(names), options.communities)
     # A row that is no post, or cannot be read, keeps its own reason.
     rows = zip_longest(names, columns.get("skip", ()), columns.get("reject", ()))
     keep = [name in wanted or bool(skip or reject) for name, skip, reject in rows]
+    if all(keep):
+        return columns, Counter()
     mask = pa.array(keep, pa.bool_())
-    kept = {
+    filtered = {
         field: values.filter(mask) if isinstance(values, pa.Array) else list(compress(values, keep))
         for field, values in columns.items()
     }
-    return kept, +Counter({_ELSEWHERE: len(keep) - sum(keep)})
+    return filtered, Counter({_ELSEWHERE: keep.count(False)})
 
 
-def narrow(batch: Batch, options: ReadOptions) -> Batch:
-    if options.communities:
-        names = set(batch.posts["community"].unique().drop_null().to_pylist())
-        wanted = wanted_communities(names, options.communities)
-        is_wanted = pc.is_in(batch.posts["community"], pa.array(wanted, pa.string()))
-        batch.skip(pc.invert(is_wanted), _ELSEWHERE)
+def filter_stored_by_community(batch: Batch, options: ReadOptions) -> None:
+    """Skip a store's posts of other communities. They were never raw rows in this reading."""
+    if not options.communities:
+        return
+    names = set(batch.posts["community"].unique().drop_null().to_pylist())
+    wanted = pa.array(wanted_communities(names, options.communities), pa.string())
+    batch.skip(pc.invert(pc.is_in(batch.posts["community"], wanted)), _ELSEWHERE)
+
+
+def filter_by_time(batch: Batch, options: ReadOptions) -> None:
+    """Skip the posts from outside the period that was asked for."""
     if options.since or options.before:
-        batch.skip(
-            batch.posts["created_at"].is_null(), "no time to compare with --since or --until"
-        )
+        has_no_time = batch.posts["created_at"].is_null()
+        batch.skip(has_no_time, "no time to compare with --since or --until")
     if options.since:
         batch.skip(pc.less(batch.posts["created_at"], options.since), "before --since")
     if options.before:
         batch.skip(pc.greater_equal(batch.posts["created_at"], options.before), "after --until")
-    if options.sample < 1:
-        # By id, so that each run takes the same posts and a larger sample holds a smaller one.
-        draws = (hashlib.sha256(own.encode()).digest()[:4] for own in batch.posts["id"].to_pylist())
-        outside = [int.from_bytes(draw) >= options.sample * 2**32 for draw in draws]
-        batch.skip(pa.array(outside, pa.bool_()), "outside the sample")
-    return batch
+
+
+def filter_by_sample(batch: Batch, options: ReadOptions) -> None:
+    """Skip the posts outside the sample.
+
+    They are drawn by id, so each run takes the same posts and a larger sample holds a smaller one.
+    """
+    if options.sample == 1:
+        return
+    ids = batch.posts["id"].to_pylist()
+    draws = (hashlib.sha256(post_id.encode()).digest()[:4] for post_id in ids)
+    is_outside = [int.from_bytes(draw) >= options.sample * 2**32 for draw in draws]
+    batch.skip(pa.array(is_outside, pa.bool_()), "outside the sample")
 
 
 def wanted_communities(names: set[str], communities: Sequence[str]) -> set[str]:
-    def plain(name: str) -> str:
-        return re.sub("^/?r/", "", name.strip().casefold())
+    """Return the names that are among `communities`, in any case and with or without r/."""
+    wanted = {_plain_community(community) for community in communities if community.strip()}
+    return {name for name in names if name and _plain_community(name) in wanted}
 
-    given = set(map(plain, communities))
-    return {name for name in names if plain(name) in given}
+
+def _plain_community(name: str) -> str:
+    return re.sub("^/?r/", "", name.strip().casefold())

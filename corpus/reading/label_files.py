@@ -1,7 +1,7 @@
-"""Files of labels: tables keyed by a post's id, or else by its author."""
+"""Read files of labels, which are tables keyed by a post's id or else by its author."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -12,11 +12,11 @@ from harken.corpus.batch import EXTRA, Reject
 from harken.corpus.errors import UsageError
 from harken.corpus.reading.columns import (
     USUAL,
+    columns_named,
     extra_columns,
     match_columns,
-    named,
     no_anchor_column,
-    only,
+    only_column,
     plain,
 )
 from harken.corpus.reading.containers import detect
@@ -24,13 +24,15 @@ from harken.corpus.reading.conversion import extra_values
 from harken.corpus.reading.inputs import expand
 from harken.corpus.reading.options import DateOrder, ReadOptions
 from harken.corpus.reading.records import Chunk, Reading
-from harken.corpus.reading.strings import to_strings
-from harken.corpus.reading.tidying import rounded, tidy
+from harken.corpus.reading.strings import is_rounded, tidy, to_strings
 from harken.corpus.reading.times import to_time
 from harken.corpus.schema import TIME
 
 TEXT_MARK = "'t' || left(digest, 12)"
-"""In SQL. It ties a label to one wording of a post, and no spreadsheet takes it for a number."""
+"""SQL for a mark that ties a label to one wording of a post.
+
+The letter keeps a spreadsheet from taking it for a number.
+"""
 _FIELDS = ("source", "kind", "id", "author", "label", "handled", "text_mark")
 _TIMES = ("label_decided_at", "handled_decided_at")
 LABELS = pa.schema(
@@ -53,44 +55,47 @@ def read_labels(locations: Sequence[str], options: ReadOptions, key: str = "id")
     An empty label beside a `label_decided_at` is a decision too: it undoes an earlier label.
     """
     # The label's column must be there. Other columns that the user named are those of the posts.
-    own = replace(options, columns={f: n for f, n in options.columns.items() if f == "label"})
-    tables = [
-        _rows(chunk, reading, options, key)
-        for reading in (Reading(file, own, "label") for file in expand(locations))
-        for chunk in _chunks(reading)
-    ]
-    return pa.concat_tables([LABELS.empty_table(), *tables])
-
-
-def _chunks(reading: Reading) -> Iterator[Chunk]:
-    for chunk in detect.chunks(reading):
-        for line, reason in chunk.broken:
-            raise _refusal(reading, line, reason)
-        if chunk.records:
-            yield chunk
+    columns = {field: name for field, name in options.columns.items() if field == "label"}
+    label_options = replace(options, columns=columns)
+    tables = [LABELS.empty_table()]
+    for file in expand(locations):
+        reading = Reading(file, label_options, anchor="label")
+        for chunk in detect.chunks(reading):
+            if chunk.broken:
+                line, reason = chunk.broken[0]
+                raise _refusal(reading, line, reason)
+            if chunk.records:
+                tables.append(_decisions(chunk, reading, options, key))
+    return pa.concat_tables(tables)
 
 
 def _mapping(names: list[str], reading: Reading, options: ReadOptions, key: str) -> dict[str, str]:
+    """Map each field of a label to its column, with one of `id` and `author` as the key."""
     usual = {field: USUAL.get(field, [plain(field)]) for field in (*_FIELDS, *_TIMES)}
     for field in ("id", "author"):
-        if (given := options.columns.get(field)) and named(given, names):
+        given = options.columns.get(field)
+        if given and columns_named(given, names):
             usual[field] = [plain(given)]
     mapping = match_columns(names, reading, usual)
     if "label" not in mapping:
         raise no_anchor_column(names, reading)
-    if not (keys := [field for field in ("id", "author") if field in mapping]):
+    keys = mapping.keys() & {"id", "author"}
+    if not keys:
         raise UsageError(
             f"{reading.file.name} does not say what its labels are for. "
             "Give it a column named id, or one named author."
         )
-    mapping = {f: n for f, n in mapping.items() if f not in keys or f == key or len(keys) == 1}
+    if len(keys) > 1:
+        for unused in keys - {key}:
+            del mapping[unused]
     # Beside `post_id`, an `id` is often the number of the label's own row.
     if plain(mapping.get("id", "")) == "id" and set(USUAL["text"]).isdisjoint(map(plain, names)):
-        only([name for name in names if plain(name) in usual["id"]], "id", reading)
+        only_column([name for name in names if plain(name) in usual["id"]], "id", reading)
     return mapping
 
 
-def _rows(chunk: Chunk, reading: Reading, options: ReadOptions, key: str) -> pa.Table:
+def _decisions(chunk: Chunk, reading: Reading, options: ReadOptions, key: str) -> pa.Table:
+    """Convert a chunk to the schema `LABELS`, and keep the rows that hold a decision."""
     # JSON leaves out empty fields, so a column may be absent from a whole chunk.
     names = sorted(chunk.names() | set(reading.mapping.values()))
     reading.mapping = _mapping(names, reading, options, key)
@@ -102,9 +107,8 @@ def _rows(chunk: Chunk, reading: Reading, options: ReadOptions, key: str) -> pa.
 
         values = to_strings(columns.get(field, [None] * len(chunk.lines)), refuse)
         # Harken's own CSV files put an apostrophe before what a spreadsheet would run.
-        return tidy(
-            field, pc.replace_substring_regex(values, r"^'([-=+@＝＋－＠])", r"\1"), reading
-        )
+        values = pc.replace_substring_regex(values, r"^'([-=+@＝＋－＠])", r"\1")
+        return tidy(field, values, reading)
 
     values = {field: strings(field) for field in _FIELDS}
     for field in _TIMES:
@@ -113,15 +117,17 @@ def _rows(chunk: Chunk, reading: Reading, options: ReadOptions, key: str) -> pa.
     values[EXTRA.name] = extra_values(columns, reading)
     rows = pa.table(values, schema=LABELS)
     has_value = pc.coalesce(rows["label"], rows["handled"]).is_valid()
-    stated = pc.or_(has_value, rows["label_decided_at"].is_valid())
-    keyless = pc.coalesce(rows["id"], rows["author"]).is_null()
-    for bad, reason in (
-        (rounded(strings("id")), "a spreadsheet has rounded the id; keep ids as text"),
-        (keyless, "the label has no id or author beside it"),
-    ):
-        for row in pc.indices_nonzero(pc.and_(bad, stated)).to_pylist():
+    is_decision = pc.or_(has_value, rows["label_decided_at"].is_valid())
+
+    def refuse_any(is_bad: pa.Array, reason: str) -> None:
+        row = pc.index(pc.and_(is_bad, is_decision), True).as_py()
+        if row >= 0:
             raise _refusal(reading, chunk.lines[row], reason)
-    return rows.filter(stated)
+
+    refuse_any(is_rounded(values["id"]), "a spreadsheet has rounded the id; keep ids as text")
+    has_no_key = pc.coalesce(rows["id"], rows["author"]).is_null()
+    refuse_any(has_no_key, "the label has no id or author beside it")
+    return rows.filter(is_decision)
 
 
 def _times(field: str, values: list[object] | None, lines: list[int], reading: Reading) -> pa.Array:
@@ -165,7 +171,10 @@ def _refusal(reading: Reading, line: int, reason: str) -> UsageError:
 
 
 def joined_by_id(posts: str, labels: str) -> str:
-    """What follows FROM. A label fits any source, kind or wording that it does not name."""
+    """Write the SQL after FROM that joins a table of posts to a table of labels.
+
+    A label fits any source, kind or wording that it does not name.
+    """
     return f"""
         {posts} JOIN {labels} ON {posts}.id = {labels}.id
         WHERE {posts}.source = coalesce({labels}.source, {posts}.source)

@@ -1,4 +1,4 @@
-"""What containers hand to layouts, and layouts to the conversion into posts."""
+"""The types that containers hand to layouts, and layouts to the conversion into posts."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -29,16 +29,17 @@ class Chunk:
     """In place of the records, where a layout has said which columns it wants."""
 
     def names(self) -> set[str]:
-        """The columns that some record has."""
+        """Return the names of the columns that some record has."""
         filled = {name for name, values in self.columns.items() if not all_none(values)}
         return filled.union(*self.records)
 
     def pick(self, mapping: Mapping[str, str]) -> Columns:
-        """Each field's values, from the column that `mapping` gives it."""
-        return {"line": self.lines} | {
-            field: self.columns.get(name) or [record.get(name) for record in self.records]
-            for field, name in mapping.items()
-        }
+        """Take each field's values from the column that `mapping` gives it."""
+        columns: Columns = {"line": self.lines}
+        for field_name, column in mapping.items():
+            values = self.columns.get(column)
+            columns[field_name] = values or [record.get(column) for record in self.records]
+        return columns
 
     def add(self, line: int, record: Record | str) -> None:
         """Add a record, or the reason why there is none."""
@@ -50,6 +51,7 @@ class Chunk:
 
 
 def all_none(values: list[Any]) -> bool:
+    """Tell whether every value is None. `any` is first because it stops early."""
     return not any(values) and values.count(None) == len(values)
 
 
@@ -58,13 +60,16 @@ Row = tuple[int, Record | str, int]
 
 
 def chunked(rows: Iterator[Row]) -> Iterator[Chunk]:
-    chunk, characters = Chunk(), 0
+    """Gather rows into chunks of bounded size. The last chunk may be empty."""
+    chunk = Chunk()
+    characters = 0
     for line, record, size in rows:
         chunk.add(line, record)
         characters += size
         if characters > CHUNK_CHARACTERS or len(chunk.lines) + len(chunk.broken) >= CHUNK_ROWS:
             yield chunk
-            chunk, characters = Chunk(), 0
+            chunk = Chunk()
+            characters = 0
     yield chunk
 
 
@@ -84,14 +89,18 @@ class Reading:
     wanted: tuple[str, ...] = ()
     """Set by a layout that will ask for these columns alone, and never for whole records."""
     notes: dict[str, None] = field(default_factory=dict)
+    """What the user should hear about the file, as an ordered set."""
     share_read: float = 0.0
 
     def note(self, message: str) -> None:
+        """Keep a message about this file for the user. A repeated one is kept once."""
         self.notes[f"{self.file.name}: {message}"] = None
 
 
 @dataclass(frozen=True)
 class Layout:
+    """A platform's way of laying out posts: how to recognise its records, and read them."""
+
     name: str
     source: str
     matches: Callable[[Record], bool]

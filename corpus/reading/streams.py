@@ -1,4 +1,4 @@
-"""A file's bytes and text, whatever it is compressed with or encoded in."""
+"""Open a file's bytes and text, whatever it is compressed with or encoded in."""
 
 import bz2
 import codecs
@@ -41,29 +41,35 @@ class Stream:
 
     @property
     def share_read(self) -> float:
+        """The share of the file, as it is stored, that has been read."""
         return self.raw.tell() / max(self.file.size, 1)
 
     def encoding(self) -> str:
+        """Guess the encoding from the head: UTF-8, UTF-16 or Windows-1252."""
         # Windows-1252 fits almost any bytes, and so would win over UTF-8 with a rare sign or one
         # damaged byte. It stands only where UTF-8 fails on more than it decodes.
         as_utf_8 = self.head.decode(errors="replace")
-        fails = as_utf_8.count("\ufffd") > len(self.head) - len(as_utf_8)
-        candidates = ["utf_16", "cp1252" if fails else "utf_8"]
+        is_not_utf_8 = as_utf_8.count("\ufffd") > len(self.head) - len(as_utf_8)
+        candidates = ["utf_16", "cp1252" if is_not_utf_8 else "utf_8"]
         match = charset_normalizer.from_bytes(
             self.head, cp_isolation=candidates, threshold=9
         ).best()
         return match.encoding if match else "utf_8"
 
     def text(self, encoding: str) -> TextIO:
+        """Decode the stream, with a replacement character for each byte that does not fit."""
         is_utf_8 = codecs.lookup(encoding).name == "utf-8"
         return io.TextIOWrapper(self.data, "utf-8-sig" if is_utf_8 else encoding, errors="replace")
 
 
 @contextmanager
 def opened(file: InputFile) -> Iterator[Stream]:
-    """Damage found while the stream is read becomes a message that names the file."""
+    """Open a file and decompress it.
+
+    Damage that is found while the stream is read becomes an error that names the file.
+    """
     try:
-        with io.BufferedReader(file.open(), 1 << 18) as raw:
+        with io.BufferedReader(file.open(), buffer_size=1 << 18) as raw:
             data: IO[bytes] = raw
             for magic, decompress in _DECOMPRESSORS.items():
                 if re.match(magic, raw.peek(8)):

@@ -1,4 +1,7 @@
-"""Raw values as strings, counts or flags. A ValueError gives the reason, never the value."""
+"""Convert raw values to strings, counts or flags.
+
+A ValueError gives the reason, and never the value.
+"""
 
 import math
 import re
@@ -6,18 +9,22 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
-MISSING = frozenset({"", "-", "na", "n/a", "nan", "nat", "null", "none", "\\n", "#n/a"})
+Refuse = Callable[[int, str], object]
+"""Is given the row of a value that cannot be converted, and the reason."""
+
+NULL_MARKERS = ("NA", "N/A", "n/a", "#N/A", "NaN", "NULL", "\\N")
+"""What R, pandas, databases and spreadsheets write for a missing value."""
+MISSING = frozenset({"", "-", "nat", "none", *map(str.lower, NULL_MARKERS)})
+"""A missing count, flag or time, in lower case. Unlike a name, none of them could be a word."""
+
 _GROUPED = re.compile(r"[-+]?\d{1,3}([,. '\u00a0\u202f]\d{3})+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_FLAGS = {"true": True, "t": True, "yes": True, "1": True} | dict.fromkeys(
-    ("false", "f", "no", "0"), False
-)
+_TRUE = ("true", "t", "yes", "1")
+_FALSE = ("false", "f", "no", "0")
 
 
-def each(
-    convert: Callable[[Any], Any], values: list[Any], refuse: Callable[[int, str], object]
-) -> list[Any]:
-    """The converted values. One that cannot be is None, and `refuse` gets its row and reason."""
+def convert_all(convert: Callable[[Any], Any], values: list[Any], refuse: Refuse) -> list[Any]:
+    """Convert every value. One that cannot be converted is refused, and becomes None."""
     converted = []
     for row, value in enumerate(values):
         try:
@@ -29,6 +36,7 @@ def each(
 
 
 def to_string(value: Any) -> str | None:
+    """Convert a single value to a valid string. A whole float loses its ".0"."""
     if isinstance(value, str):
         return _SURROGATE.sub("\ufffd", value)
     if isinstance(value, bytes):
@@ -43,7 +51,9 @@ def to_string(value: Any) -> str | None:
 
 
 def to_int(value: Any) -> int | None:
-    if value is None or (spelled := str(value).strip().lower()) in MISSING:
+    """Convert a value to a whole number. Its digits may be grouped, as in 1,200."""
+    spelled = str(value).strip().lower()
+    if spelled in MISSING:
         return None
     if isinstance(value, str) and _GROUPED.fullmatch(spelled):
         spelled = re.sub(r"[^-\d]", "", spelled)
@@ -57,11 +67,13 @@ def to_int(value: Any) -> int | None:
 
 
 def to_bool(value: Any) -> bool | None:
-    if (spelled := str(value).strip().lower()) in MISSING:
+    """Convert a value such as "yes" or 0 to a flag."""
+    spelled = str(value).strip().lower()
+    if spelled in MISSING:
         return None
-    if spelled not in _FLAGS:
+    if spelled not in _TRUE and spelled not in _FALSE:
         raise ValueError("is neither true nor false")
-    return _FLAGS[spelled]
+    return spelled in _TRUE
 
 
 def unescape(text: Any) -> Any:

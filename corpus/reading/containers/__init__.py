@@ -1,1 +1,1 @@
-"""How records are packed into a file. Each module yields chunks of records."""
+"""Containers unpack a file into records. Each module yields chunks of them."""

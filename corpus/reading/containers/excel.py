@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks."""
+"""Read Excel and OpenDocument workbooks."""
 
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -11,13 +11,13 @@ from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 from harken.corpus.errors import NoPostsError, UsageError
 from harken.corpus.reading.containers.header import SEARCHED_ROWS, Header, no_header
 from harken.corpus.reading.containers.shared_strings import holds_more_text
-from harken.corpus.reading.limits import SHEET_TEXT_BYTES, WORKBOOK_BYTES
+from harken.corpus.reading.options import SHEET_TEXT_BYTES, WORKBOOK_BYTES
 from harken.corpus.reading.records import Chunk, Reading, Row, chunked
 from harken.corpus.reading.streams import Stream
 
 
 def chunks(stream: Stream, reading: Reading) -> Iterator[Chunk]:
-    """The rows of every sheet that has a text column. A line is a row of its sheet."""
+    """Yield the rows of every sheet that has a text column. A line is a row of its sheet."""
     name = reading.file.name
     if reading.file.size > WORKBOOK_BYTES:
         raise NoPostsError(
@@ -45,29 +45,30 @@ def _refuse_too_much_text(data: IO[bytes], name: str) -> None:
 
 
 def _rows(cells_by_row: Iterator[list[Any]], header: Header) -> Iterator[Row]:
-    for number, cells in enumerate(cells_by_row, header.row + 2):
+    for number, cells in enumerate(cells_by_row, start=header.row + 2):
         record = header.record(cells)
         if record is not None:
             yield number, record, sum(len(cell) for cell in cells if isinstance(cell, str))
 
 
 def _sheets(workbook: CalamineWorkbook, reading: Reading) -> Iterator[Chunk]:
-    unnamed: list[list[list[Any]]] = []
-    found = False
+    sheets_without_header: list[list[list[Any]]] = []
+    has_header = False
     for title in workbook.sheet_names:
         sheet = workbook.get_sheet_by_name(title)
         if not sheet.height:
             continue
         rows = sheet.iter_rows()
         top = list(islice(rows, SEARCHED_ROWS))
-        if (header := Header.find(top, reading)) is None:
-            unnamed.append(top)
+        header = Header.find(top, reading)
+        if header is None:
+            sheets_without_header.append(top)
             reading.note(f"the sheet {title} has no {reading.anchor} column and was not read")
             continue
-        found = True
-        header.refuse_twins()
+        has_header = True
+        header.refuse_repeated_names()
         for chunk in chunked(_rows(chain(top[header.row + 1 :], rows), header)):
             reading.share_read = max(chunk.lines, default=0) / (sheet.total_height + 1)
             yield chunk
-    if unnamed and not found:
-        raise no_header(unnamed, reading)
+    if sheets_without_header and not has_header:
+        raise no_header(sheets_without_header, reading)

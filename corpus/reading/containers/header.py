@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
 from typing import Any, Self
 
 from harken.corpus.errors import NoPostsError, UsageError
@@ -20,45 +21,59 @@ _LONGEST_USUAL_NAME = 30
 
 @dataclass(frozen=True)
 class Header:
+    """The row that names a table's columns."""
+
     reading: Reading
     row: int
     names: list[str]
-    text_at: int
+    text_index: int
 
     @property
     def recognised(self) -> int:
+        """The number of its names that are known ones."""
         return recognised(self.names, self.reading)
 
     @classmethod
     def find(cls, rows: Sequence[Sequence[Any]], reading: Reading) -> Self | None:
-        """The first row that names the text's column, and has only title rows above it.
+        """Find the first row that names the text's column, and has only title rows above it.
 
-        A post that reads "message" must never pass for it, as that would hide the rows above.
+        A post that reads "message" must never pass for the header: it would hide the rows above.
         """
-        lone, widest = None, 0
+        fallback = None
+        widest = 0
         for number, row in enumerate(rows):
             names = _names(row)
-            texts = anchor_columns(names, reading) or [n for n in names if n in _PLATFORM_TEXT]
-            known, width = recognised(names, reading), len(names)
+            texts = anchor_columns(names, reading)
+            if not texts:
+                texts = [name for name in names if name in _PLATFORM_TEXT]
+            known = recognised(names, reading)
+            width = len(names)
             is_data = known < 2 and any(name[:1].isdigit() for name in names)
-            if texts and not is_data and (width > widest or 1 < known == width == widest):
+            is_below_titles = width > widest or 1 < known == width == widest
+            if texts and is_below_titles and not is_data:
                 # A row of labels that ends early has an empty label, and is not a broken text.
-                text_at = names.index(texts[0]) if reading.anchor == "text" else 0
-                header = cls(reading, number, names, text_at)
-                if known > 1 or (width > 1 and not lone):
+                text_index = names.index(texts[0]) if reading.anchor == "text" else 0
+                header = cls(reading, row=number, names=names, text_index=text_index)
+                if known > 1 or (width > 1 and fallback is None):
                     return header
-                lone = lone or header  # Perhaps only a title, such as "Post".
+                if fallback is None:
+                    fallback = header  # Perhaps only a title, such as "Post".
             widest = max(widest, width)
-        return lone
+        return fallback
 
-    def refuse_twins(self) -> None:
-        """A record keeps one column of each name, so two of a name that is read are an error."""
-        if recognised([name for name in self.names if self.names.count(name) > 1], self.reading):
+    def refuse_repeated_names(self) -> None:
+        """Refuse two columns of a name that is read, since a record keeps only one of them."""
+        repeated = [name for name in self.names if self.names.count(name) > 1]
+        if recognised(repeated, self.reading):
             match_columns(self.names, self.reading)
 
     def record(self, cells: Sequence[Any]) -> Record | str | None:
-        """The row's record or why it has none. None for a blank row or a repeated header."""
-        if max(map(len, map(str, cells)), default=0) < _LONGEST_USUAL_NAME or cells == self.names:
+        """Turn a row into a record, or give the reason why it is none.
+
+        A blank row or a repeated header gives None.
+        """
+        longest_cell = max(map(len, map(str, cells)), default=0)
+        if longest_cell < _LONGEST_USUAL_NAME or cells == self.names:
             names = _names(cells)
             if names in ([], self.names):
                 return None
@@ -70,24 +85,29 @@ class Header:
         if any(cells[len(self.names) :]):
             return "more cells than the header; a text that holds the separator needs quotes"
         # Spreadsheets leave out empty cells at the end of a row.
-        if len(cells) <= self.text_at:
+        if len(cells) <= self.text_index:
             return "the row ends before its text; a text that holds a line break needs quotes"
-        return dict(zip(self.names, [*cells, *[None] * len(self.names)], strict=False))
+        return dict(zip(self.names, chain(cells, repeat(None)), strict=False))
 
 
 def no_header(grids: Sequence[Sequence[Sequence[Any]]], reading: Reading) -> NoPostsError:
-    """The error for a file in none of whose readings, or sheets, a header was found."""
-    rows = [
-        (min(recognised(names, reading), 1), -number, len(names), names)
-        for grid in grids
-        for number, names in enumerate(map(_names, grid))
-        if number == 0 or recognised(names, reading) > 1
-    ]
-    return no_anchor_column(max(rows)[-1], reading)
+    """Make the error for a file without a header, from the row that looks most like one.
+
+    Each grid is the top of one sheet, or of the file as one separator splits it.
+    """
+    candidates = []
+    for grid in grids:
+        for number, names in enumerate(map(_names, grid)):
+            known = recognised(names, reading)
+            if number == 0 or known > 1:
+                rank = (known > 0, -number, len(names))
+                candidates.append((rank, names))
+    _, names = max(candidates)
+    return no_anchor_column(names, reading)
 
 
 def _names(row: Sequence[Any]) -> list[str]:
-    """The cells as column names, without the empty ones at the end."""
+    """Read the cells as column names, without the empty ones at the end."""
     names = [" ".join(str(cell).strip("\ufeff").split()) for cell in row]
     while names and not names[-1]:
         names.pop()

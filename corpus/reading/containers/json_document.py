@@ -1,4 +1,4 @@
-"""JSON that is not a value to a line: a list, which is streamed, or objects one after another."""
+"""Read JSON that is not a value to a line: a list, which is streamed, or objects in a row."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 
 from harken.corpus.errors import UsageError
-from harken.corpus.reading.limits import RECORD_CHARACTERS
+from harken.corpus.reading.options import RECORD_CHARACTERS
 from harken.corpus.reading.records import CHUNK_CHARACTERS, Chunk, Reading, Row, chunked
 
 _BETWEEN = re.compile(r"[\s,;]*")
@@ -16,17 +16,19 @@ _DECODER = json.JSONDecoder(strict=False)
 
 
 def chunks(text: TextIO, reading: Reading) -> Iterator[Chunk]:
+    """Yield the objects of the file, at whatever depth of lists they lie."""
     return chunked(_rows(_Cursor(text, reading.file.name)))
 
 
 def _rows(cursor: "_Cursor") -> Iterator[Row]:
     open_lists = 0
-    while character := cursor.peek():
+    for character in iter(cursor.peek, ""):
         if character in "[]":
             open_lists += 1 if character == "[" else -1
-            cursor.advance(cursor.at + 1)
+            cursor.advance(cursor.position + 1)
         else:
-            line, (value, size) = cursor.line, cursor.value()
+            line = cursor.line
+            value, size = cursor.read_value()
             yield line, value if isinstance(value, dict) else "not a JSON object", size
     if open_lists:
         raise UsageError(f"{cursor.name} is cut off: its list never ends. Export it again.")
@@ -36,49 +38,60 @@ class _Cursor:
     """A place in a text of which only the part ahead is held."""
 
     def __init__(self, text: TextIO, name: str) -> None:
-        self.text, self.name = text, name
-        self.held, self.at, self.line = text.read(CHUNK_CHARACTERS), 0, 1
-        if assignment := _ASSIGNMENT.match(self.held):
+        self.text = text
+        self.name = name
+        self.buffer = text.read(CHUNK_CHARACTERS)
+        self.position = 0
+        self.line = 1
+        assignment = _ASSIGNMENT.match(self.buffer)
+        if assignment:
             self.advance(assignment.end())
 
     def advance(self, to: int) -> None:
-        self.line += self.held.count("\n", self.at, to)
-        self.at = to
+        """Move to a place in the buffer, counting the lines passed."""
+        self.line += self.buffer.count("\n", self.position, to)
+        self.position = to
 
     def peek(self) -> str:
-        """The first character of whatever comes next, or nothing at the end."""
+        """Move to whatever comes next and return its first character, or "" at the end."""
         while True:
-            gap = _BETWEEN.match(self.held, self.at)
-            self.advance(gap.end() if gap else self.at)
-            if self.at < len(self.held) or not self._read_more():
-                return self.held[self.at : self.at + 1]
+            gap = _BETWEEN.match(self.buffer, self.position)
+            self.advance(gap.end() if gap else self.position)
+            if self.position < len(self.buffer) or not self._read_more():
+                return self.buffer[self.position : self.position + 1]
 
-    def value(self) -> tuple[Any, int]:
-        """The next value and its size."""
+    def read_value(self) -> tuple[Any, int]:
+        """Decode the next value, and return it with its size in characters."""
         while True:
             try:
-                value, end = _DECODER.raw_decode(self.held, self.at)
+                value, end = _DECODER.raw_decode(self.buffer, self.position)
             except RecursionError:
                 raise self._refusal(self.line, "is nested too deeply") from None
             except ValueError as error:
-                # More text mends only an error at the end of what is held, or in an open string.
-                at = getattr(error, "pos", self.at)
-                unfinished = at > len(self.held) - 16 or "Unterminated" in str(error)
-                if unfinished and len(self.held) - self.at > RECORD_CHARACTERS:
-                    problem = f"has a value of more than {RECORD_CHARACTERS:,} characters"
-                    raise self._refusal(self.line, problem) from None
-                if not (unfinished and self._read_more()):
-                    line = self.line + self.held.count("\n", self.at, at)
-                    raise self._refusal(line, "is cut off or not valid JSON") from None
+                self._read_more_or_refuse(error)
             else:
-                size = end - self.at
+                size = end - self.position
                 self.advance(end)
                 return value, size
 
+    def _read_more_or_refuse(self, error: ValueError) -> None:
+        """Read on if more text could mend this error of decoding, and else refuse the file."""
+        # More text mends only an error at the end of the buffer, or in an open string.
+        error_position = getattr(error, "pos", self.position)
+        is_unfinished = error_position > len(self.buffer) - 16 or "Unterminated" in str(error)
+        if is_unfinished and len(self.buffer) - self.position > RECORD_CHARACTERS:
+            problem = f"has a value of more than {RECORD_CHARACTERS:,} characters"
+            raise self._refusal(self.line, problem) from None
+        if is_unfinished and self._read_more():
+            return
+        line = self.line + self.buffer.count("\n", self.position, error_position)
+        raise self._refusal(line, "is cut off or not valid JSON") from None
+
     def _read_more(self) -> bool:
-        more = self.text.read(max(CHUNK_CHARACTERS, len(self.held) - self.at))
+        more = self.text.read(max(CHUNK_CHARACTERS, len(self.buffer) - self.position))
         if more:
-            self.held, self.at = self.held[self.at :] + more, 0
+            self.buffer = self.buffer[self.position :] + more
+            self.position = 0
         return bool(more)
 
     def _refusal(self, line: int, problem: str) -> UsageError:

@@ -1,4 +1,4 @@
-"""JSON Lines."""
+"""Read JSON Lines."""
 
 import json
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from typing import IO, Any
 import msgspec
 import numpy as np
 
-from harken.corpus.reading.limits import RECORD_CHARACTERS
+from harken.corpus.reading.options import RECORD_CHARACTERS
 from harken.corpus.reading.records import CHUNK_CHARACTERS, Chunk, Reading, Record
 
 _REFUSED = (msgspec.DecodeError, UnicodeError, RecursionError)
@@ -18,46 +18,60 @@ _TOO_LONG = f"the line is longer than {RECORD_CHARACTERS:,} characters"
 
 
 def chunks(stream: IO[bytes] | IO[str], reading: Reading) -> Iterator[Chunk]:
-    """A stream of bytes is UTF-8, and is parsed without being decoded first."""
-    first = 1
-    # Decompressing and downloading need no Python, so the next block is read meanwhile.
-    with ThreadPoolExecutor(1) as ahead:
-        coming = ahead.submit(_block, stream)
-        while read := coming.result():
-            coming, (block, overlong) = ahead.submit(_block, stream), read
-            chunk, count = _as_columns(block, first, reading.wanted) or _as_records(block, first)
-            first += count + overlong
-            if overlong:
-                chunk.add(first - 1, _TOO_LONG)
+    """Yield the file's records. A stream of bytes is UTF-8, and is parsed without decoding."""
+    next_line = 1
+    # Decompressing and downloading need no Python, so the next lines are read meanwhile.
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(_read_lines, stream)
+        while lines := coming.result():
+            coming = thread.submit(_read_lines, stream)
+            content, is_next_too_long = lines
+            parsed = _as_columns(content, next_line, reading.wanted)
+            if parsed is None:
+                parsed = _as_records(content, next_line)
+            chunk, line_count = parsed
+            next_line += line_count
+            if is_next_too_long:
+                chunk.add(next_line, _TOO_LONG)
+                next_line += 1
             yield chunk
 
 
-def _block(stream: IO[bytes] | IO[str]) -> tuple[bytes, bool] | None:
-    """Some whole lines, and whether one past the limit followed them and was passed over."""
-    if not (block := _utf_8(stream.read(CHUNK_CHARACTERS))):
+def _read_lines(stream: IO[bytes] | IO[str]) -> tuple[bytes, bool] | None:
+    """Read some whole lines, and tell whether one past the limit followed and was passed over."""
+    content = _utf_8(stream.read(CHUNK_CHARACTERS))
+    if not content:
         return None
-    if len(rest := _utf_8(stream.readline(RECORD_CHARACTERS))) < RECORD_CHARACTERS:
-        return block + rest, False
+    rest = _utf_8(stream.readline(RECORD_CHARACTERS))
+    if len(rest) < RECORD_CHARACTERS:
+        return content + rest, False
     while rest and not rest.endswith(b"\n"):
         rest = _utf_8(stream.readline(RECORD_CHARACTERS))
-    return block[: block.rfind(b"\n") + 1], True
+    return content[: content.rfind(b"\n") + 1], True
 
 
 def _utf_8(content: bytes | str) -> bytes:
     return content if isinstance(content, bytes) else content.encode(errors="replace")
 
 
-def _as_columns(block: bytes, first: int, wanted: tuple[str, ...]) -> tuple[Chunk, int] | None:
-    """The wanted keys alone, which is several times faster. None unless every line is clean."""
+def _as_columns(
+    content: bytes, first_line: int, wanted: tuple[str, ...]
+) -> tuple[Chunk, int] | None:
+    """Parse only the wanted keys, which is several times faster, and count the lines.
+
+    Return None unless every line is clean.
+    """
+    if not wanted:
+        return None
     try:
-        rows = _decoder(wanted).decode_lines(block) if wanted else []
+        rows = _decoder(wanted).decode_lines(content)
     except _REFUSED:
         return None
-    if not rows or len(rows) != np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")):
+    if not rows or len(rows) != np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")):
         return None
     values = list(chain.from_iterable(map(msgspec.structs.astuple, rows)))
     columns = {key: values[i :: len(wanted)] for i, key in enumerate(wanted)}
-    return Chunk(lines=list(range(first, first + len(rows))), columns=columns), len(rows)
+    return Chunk(lines=list(range(first_line, first_line + len(rows))), columns=columns), len(rows)
 
 
 @cache
@@ -67,20 +81,23 @@ def _decoder(wanted: tuple[str, ...]) -> "msgspec.json.Decoder[Any]":
     return msgspec.json.Decoder(row)
 
 
-def _as_records(block: bytes, first: int) -> tuple[Chunk, int]:
+def _as_records(content: bytes, first_line: int) -> tuple[Chunk, int]:
+    """Parse each line as a whole record, and count the lines."""
+    chunk = Chunk()
     # Split as bytes, since a string would also split at U+2028, which JSON allows in a value.
-    chunk, lines = Chunk(), block.splitlines()
-    for number, line in enumerate(lines, first):
+    lines = content.splitlines()
+    for number, line in enumerate(lines, first_line):
         try:
             chunk.add(number, msgspec.json.decode(line, type=dict))
         except _REFUSED:
-            if text := line.decode("utf-8-sig", "replace").strip():
-                chunk.add(number, _leniently(text))
+            text = line.decode("utf-8-sig", errors="replace").strip()
+            if text:
+                chunk.add(number, _parse_leniently(text))
     return chunk, len(lines)
 
 
-def _leniently(line: str) -> Record | str:
-    """msgspec refuses half a surrogate pair, NaN and raw tabs, all of which real files hold."""
+def _parse_leniently(line: str) -> Record | str:
+    """Parse what msgspec refuses but real files hold: half a surrogate pair, NaN, raw tabs."""
     try:
         value = json.loads(line.removesuffix(","), strict=False)
     except RecursionError:

@@ -1,4 +1,4 @@
-"""Parquet."""
+"""Read Parquet files."""
 
 from collections.abc import Iterator
 
@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 from harken.corpus.reading.records import Chunk, Reading, Row, chunked
 from harken.corpus.reading.streams import Stream
 
-_BATCH_ROWS = 128
-_BATCH_BYTES = 32 << 20
+_DECODED_ROWS = 128
+_DECODED_BYTES = 32 << 20
 _BUFFER_BYTES = 4 << 20
 
 
@@ -26,9 +26,9 @@ def _rows(file: pq.ParquetFile, stream: Stream) -> Iterator[Row]:
     wanted = [field.name for field in file.schema_arrow if not _is_vector(field.type)]
     line = 0
     for group in range(file.num_row_groups):
-        rows = _BATCH_BYTES // _row_bytes(file.metadata, group, stream)
-        rows = max(1, min(rows, _BATCH_ROWS))
-        for batch in file.iter_batches(rows, [group], wanted, use_threads=False):
+        rows = _DECODED_BYTES // _row_bytes(file.metadata, group, stream)
+        rows = max(1, min(rows, _DECODED_ROWS))
+        for batch in file.iter_batches(rows, row_groups=[group], columns=wanted, use_threads=False):
             size = sum(map(_decoded_bytes, batch.columns)) // max(batch.num_rows, 1)
             for record in batch.to_pylist():
                 line += 1
@@ -47,7 +47,7 @@ def _row_bytes(metadata: pq.FileMetaData, group: int, stream: Stream) -> int:
         column
         for column in columns
         if column.physical_type == "BYTE_ARRAY"
-        and column.total_uncompressed_size > _BATCH_BYTES // _BATCH_ROWS
+        and column.total_uncompressed_size > _DECODED_BYTES // _DECODED_ROWS
     ]
     mean: int = sizes.total_byte_size // max(sizes.num_rows, 1) + 1
     if not large:
@@ -60,7 +60,7 @@ def _row_bytes(metadata: pq.FileMetaData, group: int, stream: Stream) -> int:
         pre_buffer=False,
     )
     paths = [column.path_in_schema for column in large]
-    first_row = next(probe.iter_batches(1, [group], paths, use_threads=False))
+    first_row = next(probe.iter_batches(1, row_groups=[group], columns=paths, use_threads=False))
     return mean + int(first_row.nbytes)
 
 
@@ -71,5 +71,5 @@ def _decoded_bytes(column: pa.Array) -> int:
 
 
 def _is_vector(kind: pa.DataType) -> bool:
-    """An embedding beside the text would be most of the file, and is of no use here."""
+    """Tell whether a column holds embeddings, which would be most of the file and of no use."""
     return bool(pa.types.is_floating(getattr(kind, "value_type", pa.null())))

@@ -10,7 +10,7 @@ from typing import IO
 from xml.parsers import expat
 from zipfile import ZipFile
 
-_BLOCK_BYTES = 1 << 20
+_READ_BYTES = 1 << 20
 # A cell of the type "s", and the number in its value. Tags may have a namespace's prefix.
 _REFERENCE = re.compile(rb"""t=["']s["'][^<>]{0,200}>\s{0,200}<(?:\w{1,20}:)?v>(\d{1,10})<""")
 _LONGEST_REFERENCE = 512
@@ -57,10 +57,10 @@ def _string_sizes(xml: IO[bytes]) -> list[int]:
 def _references(xml: IO[bytes]) -> Iterator[int]:
     """Yield the number of each cell's shared string. A search is far faster than parsing."""
     rest = b""
-    while block := xml.read(_BLOCK_BYTES):
-        held = rest + block
-        done = max(len(held) - _LONGEST_REFERENCE, 0)
-        for reference in _REFERENCE.finditer(held):
+    while content := xml.read(_READ_BYTES):
+        buffer = rest + content
+        done = max(len(buffer) - _LONGEST_REFERENCE, 0)
+        for reference in _REFERENCE.finditer(buffer):
             yield int(reference[1])
             done = max(done, reference.end())
-        rest = held[done:]
+        rest = buffer[done:]

@@ -1,10 +1,10 @@
-"""XML, as one record: the root element."""
+"""Read an XML file as one record, which holds the root element."""
 
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
 from harken.corpus.errors import NoPostsError
-from harken.corpus.reading.limits import RECORD_CHARACTERS
+from harken.corpus.reading.options import RECORD_CHARACTERS
 from harken.corpus.reading.records import Chunk, Reading
 from harken.corpus.reading.streams import Stream
 
@@ -12,6 +12,7 @@ ROOT = "<root>"
 
 
 def chunks(stream: Stream, reading: Reading) -> Iterator[Chunk]:
+    """Yield the file's one record. Only CLPsych 2016's XML is read."""
     if b"<response" not in stream.head[:1000].replace(b"\0", b""):
         raise NoPostsError(f"{reading.file.name} is XML or HTML, but not a CLPsych 2016 post.")
     try:
@@ -19,4 +20,4 @@ def chunks(stream: Stream, reading: Reading) -> Iterator[Chunk]:
     except ElementTree.ParseError as error:
         yield Chunk(broken=[(error.position[0], "not valid XML")])
     else:
-        yield Chunk([{ROOT: root}], [1])
+        yield Chunk(records=[{ROOT: root}], lines=[1])

@@ -1,1 +1,1 @@
-"""What a platform's records mean. Each module turns a chunk of them into columns."""
+"""Layouts say what a platform's records mean. Each turns a chunk of them into columns."""

@@ -1,4 +1,4 @@
-"""The layouts of the CLPsych shared tasks of 2016, 2021 and 2022."""
+"""Read the layouts of the CLPsych shared tasks of 2016, 2021 and 2022."""
 
 import json
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from harken.corpus.errors import UsageError
 from harken.corpus.reading.containers.xml_document import ROOT
 from harken.corpus.reading.inputs import InputFile
 from harken.corpus.reading.layouts import table
-from harken.corpus.reading.layouts.html_body import body
+from harken.corpus.reading.layouts.html_body import read_body
 from harken.corpus.reading.layouts.nested import by_record, guarded
 from harken.corpus.reading.records import Chunk, Columns, Layout, Reading, Record
 from harken.corpus.reading.streams import opened
@@ -20,14 +20,16 @@ _TIMELINE_COLUMNS = {"postid", "date", "title", "content"}
 
 
 def _message(record: Record, reading: Reading) -> Iterator[Record]:
+    """Yield the one post of a 2016 file."""
     message = record[ROOT].find("message")
     if message is None:  # The forum's answer for a deleted post, or an author's profile.
         yield {"skip": "system notice"}
         return
-    own, subject = message.findtext("id").strip(), message.findtext("subject") or ""
+    post_id = message.findtext("id").strip()
+    subject = message.findtext("subject") or ""
     labels = reading.file.beside("labels.tsv")
-    yield body(message.findtext("body")) | {
-        "id": own,
+    yield read_body(message.findtext("body")) | {
+        "id": post_id,
         "author": _reference(message, "author"),
         "community": _reference(message, "board"),
         "created_at": message.findtext("post_time"),
@@ -36,12 +38,13 @@ def _message(record: Record, reading: Reading) -> Iterator[Record]:
         "parent": _reference(message, "parent"),
         # A reply's subject repeats the words of whoever began the thread.
         "title": None if subject.startswith("Re:") else subject,
-        "label": _labels(labels).get(own) if labels else None,
+        "label": _labels(labels).get(post_id) if labels else None,
         "votes": message.findtext("kudos/count"),
     }
 
 
 def _reference(message: Element, tag: str) -> str | None:
+    """Return the id that ends the address in this tag's `href`."""
     element = message.find(tag)
     return None if element is None else element.get("href", "").rpartition("/")[2]
 
@@ -53,6 +56,7 @@ def _labels(file: InputFile) -> dict[str, str]:
 
 
 def _tweets(record: Record, reading: Reading) -> Iterator[Record]:
+    """Yield the tweets of one author of 2021."""
     return (guarded(_tweet, tweet, record["id"]) for tweet in record["tweets"])
 
 
@@ -71,22 +75,23 @@ def _is_author(record: Record) -> bool:
 
 
 def _timeline(chunk: Chunk, reading: Reading) -> Columns:
+    """Read a timeline of 2022, which is named by its file."""
     columns = table.LAYOUT.columns(chunk, reading)
+    count = len(columns["line"])
     timeline = PurePosixPath(reading.file.path).name.partition(".")[0]
-    owners = [
-        _owners(file)
-        for name in ("train", "test")
-        if (file := reading.file.beside(f"{name}_users.json"))
-    ]
-    author, risk = next((each[timeline] for each in owners if timeline in each), (None, None))
-    rows = len(columns["line"])
-    shared = {
-        "timeline": timeline,
-        "author": author,
-        "author_label": None if risk == "N/A" else risk,
+    owners: dict[str, tuple[str, str | None]] = {}
+    for name in ("train_users.json", "test_users.json"):
+        file = reading.file.beside(name)
+        if file:
+            owners = _owners(file) | owners
+    author, risk = owners.get(timeline, (None, None))
+    defaults = {
+        "timeline": [timeline] * count,
+        "author": [author] * count,
+        "author_label": [None if risk == "N/A" else risk] * count,
     }
-    labels = ["O" if label == "0" else label for label in columns.get("label", [None] * rows)]
-    return {name: [value] * rows for name, value in shared.items()} | columns | {"label": labels}
+    labels = ["O" if label == "0" else label for label in columns.get("label", [None] * count)]
+    return defaults | columns | {"label": labels}
 
 
 def _is_timeline(record: Record) -> bool:
@@ -96,7 +101,7 @@ def _is_timeline(record: Record) -> bool:
 
 @lru_cache(maxsize=4)
 def _owners(file: InputFile) -> dict[str, tuple[str, str | None]]:
-    """Each timeline's author, and that author's level of risk."""
+    """Map each timeline to its author, and that author's level of risk."""
     try:
         return {
             str(timeline): (author, entry.get("risk_level"))
@@ -113,7 +118,23 @@ def _text(file: InputFile) -> str:
 
 
 LAYOUTS = (
-    Layout("CLPsych 2016", "clpsych2016", lambda record: ROOT in record, by_record(_message)),
-    Layout("CLPsych 2021", "clpsych2021", _is_author, by_record(_tweets, label="author_label")),
-    Layout("CLPsych 2022", "clpsych2022", _is_timeline, _timeline, container="TSV"),
+    Layout(
+        name="CLPsych 2016",
+        source="clpsych2016",
+        matches=lambda record: ROOT in record,
+        columns=by_record(_message),
+    ),
+    Layout(
+        name="CLPsych 2021",
+        source="clpsych2021",
+        matches=_is_author,
+        columns=by_record(_tweets, label="author_label"),
+    ),
+    Layout(
+        name="CLPsych 2022",
+        source="clpsych2022",
+        matches=_is_timeline,
+        columns=_timeline,
+        container="TSV",
+    ),
 )

@@ -1,4 +1,4 @@
-"""Reddit's submissions and comments, as its API and the dumps of it name their fields."""
+"""Read Reddit's submissions and comments, as its API and the dumps of it name their fields."""
 
 import re
 
@@ -10,12 +10,12 @@ from harken.corpus.reading.columns import (
     anchor_columns,
     extra_columns,
     match_columns,
-    only,
+    only_column,
     plain,
 )
 from harken.corpus.reading.layouts.table import REPLY_KEYS, reject_nested_replies
 from harken.corpus.reading.records import Chunk, Columns, Layout, Reading, Record
-from harken.corpus.reading.strings import changed_where, to_strings
+from harken.corpus.reading.strings import change_where, to_strings
 from harken.corpus.reading.values import unescape
 
 _API = {
@@ -33,7 +33,7 @@ _API = {
     "selftext": "selftext",
     "body": "body",
 }
-# Those who save the API's rows often rename these.
+# People who save the API's rows often rename these.
 _NAMES = {field: [plain(key)] for field, key in _API.items()} | {
     "created_at": USUAL["created_at"],
     "author": USUAL["author"],
@@ -47,14 +47,13 @@ _SITE = "https://www.reddit.com"
 def _matches(record: Record) -> bool:
     names = set(map(plain, record))
     is_reddit = names & {"subreddit", "subredditid", "linkid"} or {"selftext", "title"} <= names
-    has_text = names & {"selftext", "body"} or (
-        "title" in names and names.isdisjoint(USUAL["text"]) and "createdutc" in names
-    )
-    return bool("id" in names and is_reddit and has_text)
+    has_body = names & {"selftext", "body"}
+    has_title_alone = {"title", "createdutc"} <= names and names.isdisjoint(USUAL["text"])
+    return bool("id" in names and is_reddit and (has_body or has_title_alone))
 
 
 def _columns(chunk: Chunk, reading: Reading) -> Columns:
-    """In Arrow throughout: a dump has billions of rows."""
+    """Turn records into columns, in Arrow throughout because a dump has billions of rows."""
     names = sorted(chunk.names() | set(reading.mapping.values()))
     extra = extra_columns(names, reading)
     reading.mapping = match_columns(names, reading, _NAMES)
@@ -63,7 +62,8 @@ def _columns(chunk: Chunk, reading: Reading) -> Columns:
     usual = {*_API.values(), "label", *REPLY_KEYS, *reading.options.extra}
     reading.wanted = tuple(sorted({*usual, *reading.mapping.values(), *extra.values()}))
     chunk.broken += reject_nested_replies(chunk)
-    columns, problems = chunk.pick(reading.mapping | extra), dict[int, str]()
+    columns = chunk.pick(reading.mapping | extra)
+    problems: dict[int, str] = {}
 
     def strings(field: str) -> pa.Array:
         values = columns.pop(field, None)
@@ -71,9 +71,13 @@ def _columns(chunk: Chunk, reading: Reading) -> Columns:
             return pa.nulls(len(chunk.lines), pa.string())
         return to_strings(values, lambda row, why: problems.setdefault(row, f"{field} {why}"))
 
-    own, thread, parent = (_bare(strings(field)) for field in ("id", "thread", "parent"))
-    title, selftext = _filled(strings("title")), _filled(strings("selftext"))
-    body, link = _filled(strings("body")), _filled(strings("link"))
+    ids = _without_prefix(strings("id"))
+    thread = _without_prefix(strings("thread"))
+    parent = _without_prefix(strings("parent"))
+    title = _null_if_empty(strings("title"))
+    selftext = _null_if_empty(strings("selftext"))
+    body = _null_if_empty(strings("body"))
+    link = _null_if_empty(strings("link"))
     is_comment = pc.coalesce(thread, parent).is_valid()
     if plain(reading.mapping.get("text", "")) != "title":
         is_comment = pc.or_(is_comment, pc.coalesce(title, selftext).is_null())
@@ -84,50 +88,51 @@ def _columns(chunk: Chunk, reading: Reading) -> Columns:
         text = pc.coalesce(pc.if_else(is_comment, None, selftext), body)
     return columns | {
         "kind": pc.if_else(is_comment, "comment", "submission"),
-        "id": own,
-        "thread": pc.if_else(is_comment, thread, own),
+        "id": ids,
+        "thread": pc.if_else(is_comment, thread, ids),
         "parent": parent,
         "title": _unescaped(pc.if_else(is_comment, None, title)),
         "text": _own_words(text, is_comment),
-        "link": _links(link, own, thread, is_comment),
-        "reject": [problems.get(row) for row in range(len(own))] if problems else [],
+        "link": _links(link, ids, thread, is_comment),
+        "reject": [problems.get(row) for row in range(len(ids))] if problems else [],
     }
 
 
 def _refuse_other_texts(names: list[str], reading: Reading) -> None:
     texts = anchor_columns(names, reading)
     if any(plain(name) not in ("selftext", "body") for name in texts):
-        only(texts, "text", reading)
+        only_column(texts, "text", reading)
 
 
-def _filled(strings: pa.Array) -> pa.Array:
+def _null_if_empty(strings: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(strings, ""), None, strings)
 
 
-def _bare(ids: pa.Array) -> pa.Array:
-    """Ids without the prefix that gives their kind, as in t3_abc."""
+def _without_prefix(ids: pa.Array) -> pa.Array:
+    """Remove the prefix that gives an id's kind, as in t3_abc."""
     raw = ids.view(pa.binary())
     prefixed = pc.equal(pc.binary_slice(raw, 2, 3), b"_")
-    return _filled(
-        pc.if_else(prefixed, pc.binary_replace_slice(raw, 0, 3, b""), raw).view(ids.type)
-    )
+    bare = pc.if_else(prefixed, pc.binary_replace_slice(raw, 0, 3, b""), raw)
+    return _null_if_empty(bare.view(ids.type))
 
 
 def _unescaped(texts: pa.Array) -> pa.Array:
-    return changed_where(texts, b"&", lambda _, text: unescape(text))
+    return change_where(texts, b"&", lambda _, text: unescape(text))
 
 
 def _own_words(texts: pa.Array, is_comment: pa.Array) -> pa.Array:
+    """Unescape the texts, and remove the lines that a comment quotes from someone else."""
     comments = is_comment.to_numpy(zero_copy_only=False)
 
-    def own(row: int, text: str) -> str:
+    def without_quotes(row: int, text: str) -> str:
         text = unescape(text)
         return _QUOTED_LINE.sub("", f"\n{text}") if ">" in text and comments[row] else text
 
-    return changed_where(texts, b"&>", own)
+    return change_where(texts, b"&>", without_quotes)
 
 
-def _links(given: pa.Array, own: pa.Array, thread: pa.Array, is_comment: pa.Array) -> pa.Array:
+def _links(given: pa.Array, ids: pa.Array, thread: pa.Array, is_comment: pa.Array) -> pa.Array:
+    """Make the given links absolute, and build the missing ones from ids."""
     join = pc.binary_join_element_wise
     links = pc.if_else(pc.starts_with(given, "/"), join(_SITE, given, ""), given)
     if links.null_count < len(links) and is_comment.true_count:
@@ -136,8 +141,8 @@ def _links(given: pa.Array, own: pa.Array, thread: pa.Array, is_comment: pa.Arra
         links = pc.if_else(is_comment, bare, links)
     if not links.null_count:
         return links
-    path = pc.if_else(is_comment, join(thread, own, "/_/"), own)
+    path = pc.if_else(is_comment, join(thread, ids, "/_/"), ids)
     return pc.coalesce(links, join(f"{_SITE}/comments", path, "/"))
 
 
-LAYOUT = Layout("Reddit", "reddit", _matches, _columns)
+LAYOUT = Layout(name="Reddit", source="reddit", matches=_matches, columns=_columns)

@@ -1,4 +1,4 @@
-"""Any table: a record is a post, and its columns are known by their names."""
+"""Read any table: a record is a post, and its columns are known by their names."""
 
 import re
 from typing import Any
@@ -25,10 +25,10 @@ def _columns(chunk: Chunk, reading: Reading) -> Columns:
     if not posts.records:
         return {"line": []}
     chunk.broken += reject_nested_replies(posts)
-    # JSON leaves out empty fields, so a column may be absent from a whole chunk.
     names = list(dict.fromkeys(name for record in posts.records for name in record))
-    same_kind = "JSON" in reading.container
-    names += [name for name in reading.mapping.values() if same_kind and name not in names]
+    if "JSON" in reading.container:
+        # JSON leaves out empty fields, so a column may be absent from a whole chunk.
+        names += [name for name in reading.mapping.values() if name not in names]
     if not anchor_columns(names, reading):
         raise no_anchor_column(names, reading)
     reading.mapping = match_columns(names, reading)
@@ -38,14 +38,14 @@ def _columns(chunk: Chunk, reading: Reading) -> Columns:
     clock = next((name for name in names if plain(name) == "time"), None)
     if clock and plain(reading.mapping.get("created_at", "")) == "date":
         columns["created_at"] = [
-            _at(day, record.get(clock))
+            _join_day_and_clock(day, record.get(clock))
             for day, record in zip(columns["created_at"], posts.records, strict=True)
         ]
     return columns
 
 
 def reject_nested_replies(chunk: Chunk) -> list[tuple[int, str]]:
-    """The lines that hold replies inside a post, which would otherwise be lost unseen."""
+    """List the lines that hold replies inside a post, which would else be lost unseen."""
     columns = chunk.pick({name: name for name in REPLY_KEYS})
     return [
         (line, f"the replies inside {name} were not read; give each a record of its own")
@@ -57,44 +57,46 @@ def reject_nested_replies(chunk: Chunk) -> list[tuple[int, str]]:
 
 
 def _unwrapped(record: Record, reading: Reading) -> list[Record]:
-    """The posts in an envelope such as {"posts": [...]}, or else the record itself."""
+    """Return the posts in an envelope such as {"posts": [...]}, or else the record itself."""
     lists = [value for value in record.values() if type(value) is list]
     if not lists:
         return [record]
-    own = [name for name, value in record.items() if type(value) is not list]
+    other_keys = [name for name, value in record.items() if type(value) is not list]
     # A server's answer often has a message too, but then neither an id nor an author.
-    is_answer = "message" in own and recognised(own, reading) == 1
-    if anchor_columns(own, reading) and not is_answer:
+    is_answer = "message" in other_keys and recognised(other_keys, reading) == 1
+    if anchor_columns(other_keys, reading) and not is_answer:
         return [record]
-    inner = [
+    posts = [
         item
         for items in lists
         if all(isinstance(item, dict) for item in items)
         and any(anchor_columns(list(item), reading) for item in items)
         for item in items
     ]
-    is_empty = lists == [[]] and ("status" in own if is_answer else not recognised(own, reading))
-    return inner or ([] if is_empty else [record])
+    if posts:
+        return posts
+    is_envelope = "status" in other_keys if is_answer else not recognised(other_keys, reading)
+    return [] if is_envelope and lists == [[]] else [record]
 
 
 def _flattened(record: Record) -> Record:
-    """{"user": {"name": ...}} becomes the column `user.name`."""
+    """Flatten one level of objects, so that {"user": {"name": ...}} is the column `user.name`."""
     if dict not in map(type, record.values()):
         return record
     flat: Record = {}
     for name, value in record.items():
         if type(value) is dict and name not in REPLY_KEYS:
-            flat |= {f"{name}.{inner}": each for inner, each in value.items()}
+            flat |= {f"{name}.{key}": inner_value for key, inner_value in value.items()}
         elif value is not None:
             flat[name] = value
     return flat
 
 
-def _at(day: Any, clock: Any) -> Any:
-    """A date and a time of day that stand in columns of their own, as one value."""
+def _join_day_and_clock(day: Any, clock: Any) -> Any:
+    """Join a date and a time of day that stand in columns of their own."""
     is_clock = _CLOCK.match(str(clock).strip())
     day_alone = str(day).removesuffix(" 00:00:00")
     return f"{day_alone} {clock}" if day and is_clock and ":" not in day_alone else day
 
 
-LAYOUT = Layout("table", "table", lambda _: True, _columns)
+LAYOUT = Layout(name="table", source="table", matches=lambda _: True, columns=_columns)

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from harken.corpus.errors import UsageError
-from harken.corpus.reading.limits import POST_CHARACTERS
+from harken.corpus.reading.options import POST_CHARACTERS
 from tests.helpers import as_csv
 
 ROWS = [
