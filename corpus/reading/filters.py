@@ -22,7 +22,7 @@ def filter_raw_by_community(columns: Columns, options: ReadOptions) -> tuple[Col
         return columns, Counter()
     communities = columns.get("community") or [None] * len(columns["line"])
     names = [str(name or "") for name in communities]
-    wanted = wanted_communities(set(names), options.communities)
+    wanted = wanted_communities({name for name in names if name.strip()}, options.communities)
     # A row that is no post, or cannot be read, keeps its own reason.
     rows = zip_longest(names, columns.get("skip", ()), columns.get("reject", ()))
     keep = [name in wanted or bool(skip or reject) for name, skip, reject in rows]
@@ -37,7 +37,7 @@ def filter_raw_by_community(columns: Columns, options: ReadOptions) -> tuple[Col
 
 
 def filter_stored_by_community(batch: Batch, options: ReadOptions) -> None:
-    """Skip a store's posts of other communities. They were never raw rows in this reading."""
+    """Skip a store's posts of other communities, as is done to a file's raw rows."""
     if not options.communities:
         return
     names = set(batch.posts["community"].unique().drop_null().to_pylist())
@@ -71,8 +71,8 @@ def filter_by_sample(batch: Batch, options: ReadOptions) -> None:
 
 def wanted_communities(names: set[str], communities: Sequence[str]) -> set[str]:
     """Return the names that are among `communities`, in any case and with or without r/."""
-    wanted = {_plain_community(community) for community in communities if community.strip()}
-    return {name for name in names if name and _plain_community(name) in wanted}
+    wanted = set(map(_plain_community, communities))
+    return {name for name in names if _plain_community(name) in wanted}
 
 
 def _plain_community(name: str) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, TypeAlias
 from urllib.parse import unquote
@@ -30,8 +31,10 @@ _COMPANION = re.compile("labels|users", re.I)
 
 @dataclass(frozen=True)
 class InputFile:
+    """One input to read: a file, a whole store or a DataFrame."""
+
     name: str
-    """As the user would write it."""
+    """The name as the user would write it."""
     size: int
     files: fs.FileSystem = field(compare=False)
     path: str
@@ -40,19 +43,20 @@ class InputFile:
     store: Store | None = None
     """Set where the input is not a file but a whole store."""
     changed_at: int | None = None
-    """In nanoseconds."""
+    """When the file was last changed, in nanoseconds."""
     companions: set[str] = field(default_factory=set, compare=False)
     """The names that were looked for beside it."""
     frame: "pd.DataFrame | None" = field(default=None, compare=False, repr=False)
     """Set where the input is not a file but a DataFrame."""
 
     def open(self) -> "pa.NativeFile | Download":
+        """Open the file's bytes as they are stored."""
         open_file = partial(self.files.open_input_file, self.path)
         is_in_object_storage = isinstance(self.files, fs.PyFileSystem)
         return Download(open_file) if is_in_object_storage else open_file()
 
     def beside(self, name: str) -> "InputFile | None":
-        """The file of this name in the same folder or, failing that, the one above."""
+        """Find the file of this name in the same folder or, failing that, the one above."""
         if self.frame is not None:
             return None
         self.companions.add(name)
@@ -64,12 +68,17 @@ class InputFile:
 
 
 def expand(inputs: Inputs) -> list[InputFile]:
-    """Each input once, in the order given. A folder's files are in the order of their names."""
-    found: dict[str, InputFile] = {}
+    """List the files, stores and DataFrames that the inputs stand for, each of them once.
+
+    They are in the order given, and a folder's files are in the order of their names.
+    """
+    files_by_name: dict[str, InputFile] = {}
     for place, location in enumerate(inputs, start=1):
         if not isinstance(location, str):
             name = "DataFrame" if len(inputs) == 1 else f"DataFrame {place}"
-            found[name] = InputFile(name, len(location), fs.LocalFileSystem(), "", frame=location)
+            files_by_name[name] = InputFile(
+                name, size=len(location), files=fs.LocalFileSystem(), path="", frame=location
+            )
             continue
         try:
             matches = list(_expand(location))
@@ -81,48 +90,66 @@ def expand(inputs: Inputs) -> list[InputFile]:
         if not matches:
             raise UsageError(f"Found no file at {location}. Check the path.")
         for match in matches:
-            found.setdefault(absolute(match.name), match)
-    return list(found.values())
+            files_by_name.setdefault(absolute(match.name), match)
+    return list(files_by_name.values())
 
 
 def _expand(location: str) -> Iterator[InputFile]:
+    """Yield the file or the store at a location, or else the files of its folder or glob."""
     parts = absolute(location).split("/")
-    depth = 3 if is_remote(location) else 1
-    root, parts = "/".join(parts[:depth]) or "/", parts[depth:]
-    files, path = filesystem(root), "/".join(parts)
-    if path and (info := files.get_file_info(path)).is_file:
-        if not info.size:
-            raise UsageError(f"{location} is empty. Check that its export or download worked.")
-        yield InputFile(location, info.size, files, path, changed_at=info.mtime_ns)
-        return
-    fixed = next((i for i, part in enumerate(parts) if _WILDCARD.search(part)), len(parts))
-    base, pattern = "/".join(parts[:fixed]), "/".join(parts[fixed:])
-    # A store's own name may hold a wildcard.
-    if store := Store.find(location):
+    root_depth = 3 if is_remote(location) else 1  # The root of a URL is its bucket.
+    files = filesystem("/".join(parts[:root_depth]) or "/")
+    path = "/".join(parts[root_depth:])
+    if path:
+        info = files.get_file_info(path)
+        if info.is_file:
+            if not info.size:
+                raise UsageError(f"{location} is empty. Check that its export or download worked.")
+            yield InputFile(location, info.size, files, path, changed_at=info.mtime_ns)
+            return
+    # A store comes before a glob, because its name may hold a wildcard.
+    store = Store.find(location)
+    if store:
         yield InputFile(location, store.size, files, path, store=store)
-        return
-    shown = location.rstrip("/").removesuffix(pattern).rstrip("/") or "."
+    else:
+        yield from _matching_files(location, files, path)
+
+
+def _matching_files(location: str, files: fs.FileSystem, path: str) -> Iterator[InputFile]:
+    """Yield the files in a folder or a glob, but for hidden ones and those of stores."""
+    parts = path.split("/")
+    fixed_parts = list(takewhile(lambda part: not _WILDCARD.search(part), parts))
+    base = "/".join(fixed_parts)
+    pattern = "/".join(parts[len(fixed_parts) :])
+    base_as_given = location.rstrip("/").removesuffix(pattern).rstrip("/") or "."
     wanted = _glob(pattern)
     listing = files.get_file_info(fs.FileSelector(base, allow_not_found=True, recursive=True))
     # A store kept inside the folder of exports is not one of them.
-    stores = tuple({i.path.partition(LOG)[0] for i in listing if f"/{LOG}/" in f"/{i.path}"})
-    for info in sorted(listing, key=lambda info: _natural(info.path)):
+    logs = (info.path for info in listing if f"/{LOG}/" in f"/{info.path}")
+    stores = tuple({log.partition(LOG)[0] for log in logs})
+    for info in sorted(listing, key=lambda info: _natural_order(info.path)):
         relative = info.path.removeprefix(base).lstrip("/")
-        if info.is_file and wanted.match(relative) and not _HIDDEN.search(relative):
-            if info.path.startswith(stores):
-                continue
-            optional = not _DATA.search(relative) or bool(_COMPANION.search(info.base_name))
-            name = f"{shown}/{relative}"
-            yield InputFile(name, info.size, files, info.path, optional, None, info.mtime_ns)
+        if not info.is_file or not wanted.match(relative):
+            continue
+        if _HIDDEN.search(relative) or info.path.startswith(stores):
+            continue
+        yield InputFile(
+            name=f"{base_as_given}/{relative}",
+            size=info.size,
+            files=files,
+            path=info.path,
+            optional=not _DATA.search(relative) or bool(_COMPANION.search(info.base_name)),
+            changed_at=info.mtime_ns,
+        )
 
 
 def _glob(pattern: str) -> re.Pattern[str]:
-    """Matches the paths that the pattern names, and all that lies under them."""
+    """Compile a glob to match the paths that it names, and all that lies under them."""
     wild = {"**/": "(.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
     pieces = re.split(r"(\*\*/?|\*|\?)", pattern or "*")
     return re.compile("".join(wild.get(piece, re.escape(piece)) for piece in pieces) + "(/|$)")
 
 
-def _natural(path: str) -> list[str]:
-    """Sorts night-9 before night-10, since the later of two exports holds the edits."""
+def _natural_order(path: str) -> list[str]:
+    """Sort night-9 before night-10, since the later of two exports holds the edits."""
     return [piece.zfill(20) if piece.isdigit() else piece for piece in re.split(r"(\d+)", path)]

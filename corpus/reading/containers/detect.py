@@ -22,7 +22,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
 
 
 def chunks(reading: Reading) -> Iterator[Chunk]:
-    """The file's records, from its start."""
+    """Yield the file's records from its start, and name its container in `reading`."""
     if reading.file.frame is not None:
         reading.container = "DataFrame"
         yield from frame.chunks(reading.file.frame, reading)
@@ -44,8 +44,11 @@ def chunks(reading: Reading) -> Iterator[Chunk]:
 
 
 def _text_chunks(stream: Stream, text: TextIO, reading: Reading) -> Iterator[Chunk]:
-    name, head = reading.file.name, stream.head.decode(text.encoding, "replace").lstrip()
-    if len(_CONTROL.findall(head[:1000])) > 100 or stream.head[257:262] == b"ustar":
+    name = reading.file.name
+    head = stream.head.decode(text.encoding, errors="replace").lstrip()
+    is_binary = len(_CONTROL.findall(head[:1000])) > 100
+    is_tar = stream.head[257:262] == b"ustar"
+    if is_binary or is_tar:
         raise NoPostsError(f"{name} is not text, Parquet or a workbook. Unpack it if it is a tar.")
     if head.startswith("<"):
         reading.container = "XML"
@@ -64,8 +67,9 @@ def _text_chunks(stream: Stream, text: TextIO, reading: Reading) -> Iterator[Chu
 
 
 def _has_a_value_to_a_line(head: str) -> bool:
-    """Any line may be broken, the first included."""
-    first, *rest = (line.strip() for line in re.split(r"[\r\n]+", head.rstrip(), maxsplit=50)[:50])
+    """Tell whether text is JSON Lines. Any line may be broken, the first included."""
+    lines = re.split(r"[\r\n]+", head.rstrip(), maxsplit=50)[:50]
+    first, *rest = (line.strip() for line in lines)
     if not rest or re.fullmatch(r"\[.*|window\..*|\{(.*[\[{])?", first):
         return False
     if first.endswith("},") and first.count("[") > first.count("]"):  # An envelope's list goes on.
