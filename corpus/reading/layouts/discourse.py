@@ -14,8 +14,8 @@ _LIKE_ACTION = 2
 def _posts(record: Record) -> list[Record]:
     """Return the posts of a topic or a page, or else the one post that the record is or holds."""
     page = record.get("post_stream") or record
-    posts: list[Record] = page.get("posts", [record.get("post", record)])
-    posts = page.get("latest_posts", posts)
+    one_post = [record.get("post", record)]
+    posts: list[Record] = page.get("latest_posts", page.get("posts", one_post))
     return posts
 
 

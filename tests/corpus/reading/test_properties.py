@@ -5,6 +5,7 @@ import html
 import io
 import json
 import tempfile
+import unicodedata
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -96,8 +97,11 @@ def read(content):
 @given(posts=POSTS)
 def test_what_is_written_is_read(name, posts):
     result = read(WRITERS[name](posts))
-    # HTML does not keep runs of white space.
-    form = str.split if name == "discourse" else str
+
+    def form(text):
+        text = unicodedata.normalize("NFC", text)  # The reader may compose a text's characters.
+        return text.split() if name == "discourse" else text  # HTML keeps no runs of white space.
+
     assert result["id"] == [post["id"] for post in posts]
     assert list(map(form, result["text"])) == [form(post["text"]) for post in posts]
     assert [time.isoformat() for time in result["created_at"]] == [p["created_at"] for p in posts]

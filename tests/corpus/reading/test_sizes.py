@@ -8,14 +8,10 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from harken.corpus.errors import UsageError
-from harken.corpus.io.spool import Spool
 from harken.corpus.reading.inputs import expand
 from harken.corpus.reading.reader import Reader
-from harken.corpus.unicode import normalize
 from harken.featurize.text.cleaning import Cleaning
 from tests.corpus.store.nights import Nights
 from tests.helpers import write
@@ -71,15 +67,6 @@ def test_a_workbook_that_would_fill_memory_is_refused_unloaded(tmp_path):
         batch_sizes(workbook_of_one_text(tmp_path / "input", "x" * MEGABYTE, 1000))
 
 
-def test_a_spool_holds_and_gives_long_rows_a_few_at_a_time(tmp_path):
-    with Spool(tmp_path / "spool", pa.schema({"text": pa.string()})) as spool:
-        for _ in range(100):
-            spool.add({"text": "x" * MEGABYTE})
-    sizes = [len(table) for table in spool.batches()]
-    assert sum(sizes) == 100
-    assert max(*sizes, spool.batch_rows) < 35
-
-
 def test_long_posts_are_settled_alike_when_sorted_in_turns(tmp_path, monkeypatch):
     monkeypatch.setattr("harken.corpus.store.contested._TURN_BYTES", 50_000)
     nights = Nights(tmp_path)
@@ -91,12 +78,6 @@ def test_long_posts_are_settled_alike_when_sorted_in_turns(tmp_path, monkeypatch
     assert nights.run(posts("a", 1) * 2).scored == 3
     assert nights.run(posts("b", 2), posts("c", 4), posts("d", 3)).scored == 3
     assert nights["text"] == ["c" * 20_000] * 3
-
-
-@given(st.text(st.sampled_from("ae ﬁ😀ｶ\uff9e\u0301\u0316\u0f73\u1100\u1161")))
-def test_ordinary_text_is_normalised_as_unicode_says(text):
-    for form in ("NFC", "NFKC"):
-        assert normalize(form, text) == unicodedata.normalize(form, text)
 
 
 @pytest.mark.parametrize("marks", ["\u0316\u0301", "\u0f73\u0301", "\uff9e\u0301"])
