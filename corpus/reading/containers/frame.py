@@ -39,7 +39,13 @@ def column_name(label: Hashable) -> str:
     return str(label)
 
 
-def plain_value(value: Any) -> Any:
+def plain_values(column: "pd.Series[Any]") -> list[Any]:
+    """List a column's values, with None for each of pandas' ways to say that one is missing."""
+    cells = zip(column.tolist(), column.isna().tolist(), strict=True)
+    return [None if is_missing else _plain_value(value) for value, is_missing in cells]
+
+
+def _plain_value(value: Any) -> Any:
     """Convert a cell to a value that a file could have held."""
     if type(value) in _PLAIN_TYPES or isinstance(value, date):
         return value
@@ -83,14 +89,8 @@ def _with_every_field(options: ReadOptions, names: list[str]) -> ReadOptions:
 def _rows(frame: "pd.DataFrame", names: list[str]) -> Iterator[Row]:
     for start in range(0, len(frame), _BATCH_ROWS):
         batch = frame.iloc[start : start + _BATCH_ROWS]
-        columns = [_values(column) for _, column in batch.items()]
+        columns = [plain_values(column) for _, column in batch.items()]
         for row in range(len(batch)):
             record = {name: values[row] for name, values in zip(names, columns, strict=True)}
             characters = sum(len(value) for value in record.values() if isinstance(value, str))
             yield start + row, record, characters
-
-
-def _values(column: "pd.Series[Any]") -> list[Any]:
-    """List a column's values, with None for each of pandas' ways to say that one is missing."""
-    cells = zip(column.tolist(), column.isna().tolist(), strict=True)
-    return [None if is_missing else plain_value(value) for value, is_missing in cells]
