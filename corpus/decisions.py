@@ -5,31 +5,30 @@ from typing import Literal
 import pyarrow as pa
 
 from harken.corpus.io.database import Database, count_of, with_places
+from harken.corpus.io.sql import arrow_view, new_table
 
 
-def attach_decisions(
-    db: Database, labels: pa.Table, field: Literal["label", "handled"], name: str
-) -> None:
+def attach_decisions(db: Database, labels: pa.Table, field: Literal["label", "handled"]) -> str:
     """Make a table of the decisions about one field. The highest `place` is the newest.
 
     A decision with a time is newer than one without. Those without are in the order of their
     files, except that a download repeats all of a browser's marks, and a repeat is nothing new.
     """
-    db.register("label_rows", with_places(labels))
-    db.execute(f"""
-        CREATE TABLE {name} AS
+    rows = arrow_view(db, "label_rows", with_places(labels))
+    query = f"""
         SELECT * EXCLUDE (place, first_place),
             row_number() OVER (ORDER BY decided_at NULLS FIRST, first_place, place) AS place
         FROM (
             SELECT *, {field}_decided_at AS decided_at,
                 if(is_untimed_download, min(place) OVER repeats, place) AS first_place
-            FROM label_rows
+            FROM {rows}
             WHERE {field} IS NOT NULL OR {field}_decided_at IS NOT NULL
             WINDOW repeats AS (
                 PARTITION BY source, kind, id, text_mark, {field}, is_untimed_download
             )
         )
-    """)
+    """
+    return new_table(db, "decisions", query)
 
 
 def overruled_notes(db: Database, matched: str) -> list[str]:

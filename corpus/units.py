@@ -1,4 +1,4 @@
-"""The posts that a model must see together: one post, an author's, or a timeline's."""
+"""Read posts in the units that a model must see together: a post, an author or a timeline."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal
@@ -19,53 +19,61 @@ UNIT: dict[Unit, str] = {
     "author": "source || chr(0) || author",
     "timeline": "source || chr(0) || nullif(concat(author, chr(0), timeline), chr(0))",
 }
-"""In SQL. It is null for a post that joins no unit."""
+"""In SQL, the unit that a post belongs to, or null if it joins none."""
 MOST_BACK = 50
 """How many earlier posts a model of timelines may read."""
 ROWS = 512
-# Without times, positions count within each of an author's timelines.
 WRITTEN = f"created_at, length(timeline), timeline, {IN_ORDER}, kind, digest"
+"""In SQL, the order of a unit's posts. Without times, positions count within each timeline."""
 
 
 def read_units(
     db: Database,
-    level: Unit,
+    unit: Unit,
     columns: Sequence[str],
-    with_replies: bool,
+    *,
+    posts: str,
+    wanted: str,
+    links: str | None = None,
     in_order: bool = False,
     rows: int = ROWS,
 ) -> Iterator[pa.Table]:
-    """The posts of `current` that the table `wanted` has the keys of, with their `unit`.
+    """Yield the rows of the table `posts` whose keys are in the table `wanted`, with their `unit`.
 
-    No unit is split between tables, and its posts are in order. `columns` may be of either table.
-    Replies need `link_replies` to have run.
+    No unit is split between batches, and its posts are in order. `columns` may be of either table.
+    The column `replies` is null unless `links` names a table that `link_replies` made.
     """
-    answers = f"""
+    is_sorted = in_order or unit != "post"
+    query = f"""
+        SELECT {UNIT[unit]} AS unit, {", ".join(columns)},
+            {"replies" if links else "NULL::VARCHAR[] AS replies"}
+        FROM {posts} JOIN {wanted} USING ({KEY_SQL})
+            {_join_replies(posts, wanted, links) if links else ""}
+        {f"ORDER BY unit, {WRITTEN}" if is_sorted else ""}
+    """
+    unfinished: list[pa.Table] = []
+    for batch in map(pa.table, db.sql(query).to_arrow_reader(rows)):
+        # The last unit may go on in the next batch.
+        units = batch["unit"]
+        end = batch.num_rows if unit == "post" else pc.index(units, units[-1]).as_py()
+        if end:
+            yield pa.concat_tables([*unfinished, batch[:end]])
+            unfinished = []
+        unfinished.append(batch[end:])
+    if any(map(len, unfinished)):
+        yield pa.concat_tables(unfinished)
+
+
+def _join_replies(posts: str, wanted: str, links: str) -> str:
+    return f"""
         LEFT JOIN (
-            SELECT links.source, links.kind, links.id,
+            SELECT link.source, link.kind, link.id,
                 list(coalesce(reply.text, reply.title) ORDER BY place) AS replies
-            FROM current AS reply
+            FROM {posts} AS reply
             JOIN (
-                FROM links SEMI JOIN wanted USING ({KEY_SQL}) WHERE place <= {REPLIES_READ}
-            ) AS links
-                ON (reply.source, reply.kind, reply.id) = (links.source, reply_kind, reply_id)
+                FROM {links} SEMI JOIN {wanted} USING ({KEY_SQL}) WHERE place <= {REPLIES_READ}
+            ) AS link
+                ON (reply.source, reply.kind, reply.id) = (link.source, reply_kind, reply_id)
             GROUP BY ALL
         ) USING ({KEY_SQL})
     """
-    query = f"""
-        SELECT {UNIT[level]} AS unit, {", ".join(columns)},
-            {"replies" if with_replies else "NULL::VARCHAR[] AS replies"}
-        FROM current JOIN wanted USING ({KEY_SQL}) {answers if with_replies else ""}
-        {f"ORDER BY unit, {WRITTEN}" if in_order or level != "post" else ""}
-    """
-    held: list[pa.Table] = []
-    for batch in db.sql(query).to_arrow_reader(rows):
-        posts, units = pa.table(batch), batch["unit"]
-        # The last unit may go on in the next batch.
-        whole = posts.num_rows if level == "post" else pc.index(units, units[-1]).as_py()
-        if whole:
-            yield pa.concat_tables([*held, posts[:whole]])
-            held = []
-        held.append(posts[whole:])
-    if any(map(len, held)):
-        yield pa.concat_tables(held)

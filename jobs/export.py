@@ -13,11 +13,12 @@ from harken.corpus.errors import UsageError
 from harken.corpus.io.database import Database, database
 from harken.corpus.io.scratch import scratch
 from harken.corpus.io.spool import Spool
+from harken.corpus.io.sql import new_table
 from harken.corpus.io.table_files import check_table_file, write_batches
 from harken.corpus.schema import KEY, KEY_SQL, POST, TIME
 from harken.corpus.store.damage import naming_damage
 from harken.corpus.store.predictions import ChosenModel, attach_predictions, chosen_models
-from harken.corpus.store.store import Store
+from harken.corpus.store.store import Store, StoredPosts
 from harken.corpus.units import Unit
 from harken.featurize.change import MOST_LATEST
 from harken.featurize.encodings import mean_scores
@@ -39,16 +40,22 @@ _Models = Mapping[Unit, ChosenModel]
 
 @dataclass(frozen=True)
 class ExportResult:
+    """What an export wrote."""
+
     out: str
     level: str
     rows: int
     unlabelled: int
-    """Rows for which the store's model has no prediction."""
+    """The number of rows for which the store's model has no prediction."""
 
     def __str__(self) -> str:
-        why = "have no label: run harken score, unless they are in none of the model's timelines."
-        waiting = f" {self.unlabelled:,} {why}" if self.unlabelled else ""
-        return f"Wrote {self.rows:,} {self.level}s to {self.out}.{waiting}"
+        text = f"Wrote {self.rows:,} {self.level}s to {self.out}."
+        if self.unlabelled:
+            text += (
+                f" {self.unlabelled:,} have no label: run harken score, unless they are in none of "
+                "the model's timelines."
+            )
+        return text
 
 
 def export(
@@ -84,16 +91,17 @@ def exported_batches(
     opened = Store.open(store)
     models = chosen_models(opened)
     with naming_damage(store), database() as db:
-        opened.attach(db)
+        posts = opened.attach(db)
         if unit == "author":
             names = _author_names(models)
-            parts = (_authors(some, models) for some in histories(db, opened, models))
+            parts = (
+                _author_columns(batch, models) for batch in histories(db, opened, posts, models)
+            )
         else:
-            names = _post_names(models, with_text)
-            parts = _posts(db, opened, models, with_text)
+            names = _post_names(models, with_text=with_text)
+            parts = _post_columns(db, opened, posts, models, with_text=with_text)
         schema = pa.schema([(name, _NOT_NUMBERS.get(name, pa.float32())) for name in names])
-        model = _labelling(models, unit)
-        batches = (_batch(part | _chances(part, model), schema, opened) for part in parts)
+        batches = (_batch(columns, schema, opened) for columns in parts)
         yield pa.RecordBatchReader.from_batches(schema, batches)
 
 
@@ -106,83 +114,104 @@ def _batch(columns: _Columns, schema: pa.Schema, store: Store) -> pa.RecordBatch
     return pa.record_batch(arrays, schema=schema)
 
 
-def _labelling(models: _Models, level: str) -> ChosenModel | None:
-    if level == "author":
-        return models.get("author")
+def _post_model(models: _Models) -> ChosenModel | None:
+    """Choose the model that gives a post's row its label."""
     return models.get("post") or models.get("timeline")
 
 
-def _said(model: ChosenModel | None) -> list[str]:
-    return ["label", "risk", *(f"p_{level}" for level in model.levels)] if model else []
+def _prediction_names(model: ChosenModel | None) -> list[str]:
+    if model is None:
+        return []
+    return ["label", "risk", *(f"p_{level}" for level in model.levels)]
 
 
-def _chances(columns: _Columns, model: ChosenModel | None) -> _Columns:
-    names = enumerate(_said(model)[2:])
-    return {name: pc.list_element(columns["probabilities"], place) for place, name in names}
+def _probability_columns(columns: _Columns, model: ChosenModel | None) -> _Columns:
+    """Split the list of probabilities into a column for each level."""
+    if model is None:
+        return {}
+    return {
+        f"p_{level}": pc.list_element(columns["probabilities"], index)
+        for index, level in enumerate(model.levels)
+    }
 
 
-def _post_names(models: _Models, with_text: bool) -> list[str]:
-    moment, words = ["moment"] * ("timeline" in models), ["title", "text"] * with_text
-    return [*_IDENTITY, *NAMES, *_said(_labelling(models, "post")), *moment, "change", *words]
+def _post_names(models: _Models, *, with_text: bool) -> list[str]:
+    names = [*_IDENTITY, *NAMES, *_prediction_names(_post_model(models))]
+    if "timeline" in models:
+        names.append("moment")
+    names.append("change")
+    if with_text:
+        names += ["title", "text"]
+    return names
 
 
-def _posts(db: Database, store: Store, models: _Models, with_text: bool) -> Generator[_Columns]:
-    _attach_changes(db, store)
-    columns = [*_IDENTITY, *["title", "text"] * with_text, "windows", "scores", "change"]
-    tables = ["changes"]
-    if model := _labelling(models, "post"):
-        attach_predictions(db, store, model)
-        columns += ["predicted.label", "predicted.risk", "predicted.probabilities"]
-        tables += ["predicted"]
-    if model := models.get("timeline"):
-        attach_predictions(db, store, model, "moments")
-        columns += ["moments.label AS moment"]
-        tables += ["moments"]
+def _post_columns(
+    db: Database, store: Store, posts: StoredPosts, models: _Models, *, with_text: bool
+) -> Generator[_Columns]:
+    selected = [*_IDENTITY, "windows", "scores", "change"]
+    if with_text:
+        selected += ["title", "text"]
+    tables = [_attach_changes(db, store, posts)]
+    model = _post_model(models)
+    if model:
+        predicted = attach_predictions(db, store, posts, model)
+        selected += [f"{predicted}.{name}" for name in ("label", "risk", "probabilities")]
+        tables.append(predicted)
+    if "timeline" in models:
+        moments = attach_predictions(db, store, posts, models["timeline"])
+        selected.append(f"{moments}.label AS moment")
+        tables.append(moments)
+
     joins = " ".join(f"LEFT JOIN {table} USING ({KEY_SQL})" for table in tables)
-    for posts in db.sql(f"SELECT {', '.join(columns)} FROM current {joins}").to_arrow_reader(_ROWS):
-        yield dict(zip([*posts.schema.names, *NAMES], [*posts, *mean_scores(posts).T], strict=True))
+    query = f"SELECT {', '.join(selected)} FROM {posts.current} {joins}"
+    for batch in db.sql(query).to_arrow_reader(_ROWS):
+        columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+        columns |= dict(zip(NAMES, mean_scores(batch).T, strict=True))
+        yield columns | _probability_columns(columns, model)
 
 
-def _attach_changes(db: Database, store: Store) -> None:
+def _attach_changes(db: Database, store: Store, posts: StoredPosts) -> str:
+    """Make a table of each post's key and its `change`."""
     schema = pa.schema([*map(POST.field, KEY), ("change", pa.float32())])
     with scratch() as folder:
         with Spool(folder / "changes", schema) as spool:
-            for some in histories(db, store, {}):
-                spool.extend(
-                    some.authors.posts.append_column(
-                        "change", pa.array(some.change, from_pandas=True)
-                    )
-                )
-        db.read_parquet(str(spool.path)).create("changes")
+            for batch in histories(db, store, posts, models={}):
+                change = pa.array(batch.change, from_pandas=True)
+                spool.extend(batch.authors.posts.append_column("change", change))
+        return new_table(db, "changes", "FROM read_parquet(?)", [str(spool.path)])
 
 
 def _author_names(models: _Models) -> list[str]:
-    return [
-        *("source", "author", "posts", "first_post_at", "last_post_at", *NAMES),
-        *_said(models.get("author")),
-        *("change", "mood_drop"),
-        *["risk_rise", "highest_post_risk"] * ("post" in models),
-        *["moments"] * ("timeline" in models),
-    ]
+    names = ["source", "author", "posts", "first_post_at", "last_post_at", *NAMES]
+    names += _prediction_names(models.get("author"))
+    names += ["change", "mood_drop"]
+    if "post" in models:
+        names += ["risk_rise", "highest_post_risk"]
+    if "timeline" in models:
+        names.append("moments")
+    return names
 
 
-def _authors(some: Histories, models: _Models) -> _Columns:
-    authors, starts = some.authors, some.authors.start
+def _author_columns(batch: Histories, models: _Models) -> _Columns:
+    authors = batch.authors
+    starts = authors.start
     last = authors.posts.take(authors.stop - 1).combine_chunks()
     columns = {name.removeprefix("author_"): last[name].chunk(0) for name in last.column_names}
-    means = np.add.reduceat(some.scores, starts, dtype=float) / authors.sizes[:, None]
+    means = np.add.reduceat(batch.scores, starts, dtype=float) / authors.sizes[:, None]
     is_latest = authors.rows >= authors.stop.repeat(authors.sizes) - MOST_LATEST
-    columns |= dict(zip(NAMES, means.T, strict=True)) | {
+    columns |= dict(zip(NAMES, means.T, strict=True))
+    columns |= {
         "posts": authors.sizes,
-        "first_post_at": np.fmin.reduceat(some["created_at"], starts),
-        "last_post_at": np.fmax.reduceat(some["created_at"], starts),
-        "change": np.fmax.reduceat(np.where(is_latest, some.change, np.nan), starts),
-        "mood_drop": some.mood_drop,
+        "first_post_at": np.fmin.reduceat(batch["created_at"], starts),
+        "last_post_at": np.fmax.reduceat(batch["created_at"], starts),
+        "change": np.fmax.reduceat(np.where(is_latest, batch.change, np.nan), starts),
+        "mood_drop": batch.mood_drop,
     }
     if "post" in models:
-        columns["risk_rise"] = some.risk_rise
-        columns["highest_post_risk"] = np.fmax.reduceat(some["post_risk"], starts)
-    if timeline := models.get("timeline"):
-        marked = pc.is_in(authors.posts["timeline_label"], pa.array(timeline.levels[1:]))
-        columns["moments"] = np.add.reduceat(marked.to_numpy(), starts, dtype=int)
-    return columns
+        columns["risk_rise"] = batch.risk_rise
+        columns["highest_post_risk"] = np.fmax.reduceat(batch["post_risk"], starts)
+    if "timeline" in models:
+        moment_levels = pa.array(models["timeline"].levels[1:])
+        is_moment = pc.is_in(authors.posts["timeline_label"], moment_levels)
+        columns["moments"] = np.add.reduceat(is_moment.to_numpy(), starts, dtype=int)
+    return columns | _probability_columns(columns, models.get("author"))

@@ -1,4 +1,4 @@
-"""`harken status`: what a store holds, and how its last run went."""
+"""`harken status`: show what a store holds, and how its last run went."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -17,6 +17,8 @@ from harken.jobs.scoring.affect_choice import recorded_description
 
 @dataclass(frozen=True)
 class StatusResult:
+    """A store's contents, its models and its last run."""
+
     store: str
     format: int
     bytes: int
@@ -33,30 +35,32 @@ class StatusResult:
     last_run: Run | None
     rejects: list[Reject] | None
     overdue: bool | None
-    """Whether a monitor should sound an alarm for the time since the one that was given."""
+    """Whether a monitor should sound an alarm. It is None unless a time was given to judge from."""
     unusable_files: list[str]
     """The files of which the last run with anything new rejected every row."""
 
     def __str__(self) -> str:
-        parts = {name: part for name, part in self.affect.items() if isinstance(part, dict)}
+        sources = ", ".join(f"{name} {count:,}" for name, count in self.sources.items())
         lines = [
             f"Store     {self.store} (format {self.format}, {self.bytes / 1e6:,.1f} MB)",
             f"Posts     {self.posts:,} in {self.windows:,} windows, by {self.authors:,} authors "
             f"in {self.communities:,} communities",
             f"Written   {span(self.first, self.last)}",
-            f"Sources   {', '.join(f'{name} {n:,}' for name, n in self.sources.items()) or 'none'}",
-            *(
-                f"{name.capitalize():9} {part['model']} at {part['revision'][:12]}"
-                + (f", with the adapter {part['adapter'][:12]}" if part.get("adapter") else "")
-                for name, part in parts.items()
-            ),
-            *(
-                f"Model     {each.recipe} ({each.model}) gives each {each.level} one of "
-                + ", ".join(each.levels)
-                for each in self.models
-            ),
+            f"Sources   {sources or 'none'}",
         ]
-        if run := self.last_run:
+        for name, part in self.affect.items():
+            if isinstance(part, dict):
+                line = f"{name.capitalize():9} {part['model']} at {part['revision'][:12]}"
+                if part.get("adapter"):
+                    line += f", with the adapter {part['adapter'][:12]}"
+                lines.append(line)
+        for choice in self.models:
+            lines.append(
+                f"Model     {choice.recipe} ({choice.model}) gives each {choice.level} one of "
+                + ", ".join(choice.levels)
+            )
+        run = self.last_run
+        if run:
             lines.append(
                 f"Last run  {run.finished_at:%Y-%m-%d %H:%M} UTC: {run.scored:,} scored, "
                 f"{run.unchanged:,} unchanged, {run.skipped:,} skipped, {run.rejected:,} rejected"
@@ -73,7 +77,7 @@ def status(
     """Describe a store. With `since`, also judge the runs from then on."""
     store = Store.open(location)
     with naming_damage(location):
-        return _summary(store, with_rejects, since)
+        return _describe(store, with_rejects=with_rejects, since=since)
 
 
 def _is_overdue(store: Store, runs: list[Run], since: datetime) -> bool:
@@ -85,20 +89,20 @@ def _is_overdue(store: Store, runs: list[Run], since: datetime) -> bool:
     return not any(run.is_within_limit for run in recent)
 
 
-def _summary(store: Store, with_rejects: bool, since: datetime | None) -> StatusResult:
+def _describe(store: Store, *, with_rejects: bool, since: datetime | None) -> StatusResult:
     with database() as db:
-        store.attach(db)
-        totals = db.sql("""
+        current = store.attach(db).current
+        totals = db.sql(f"""
             SELECT count(*) AS posts, coalesce(sum(len(windows)), 0)::BIGINT AS windows,
                 count(DISTINCT (source, author)) FILTER (author IS NOT NULL) AS authors,
                 count(DISTINCT community) AS communities,
                 min(created_at) AS first, max(created_at) AS last
-            FROM current
+            FROM {current}
         """).to_arrow_table()
-        sources = db.execute(
-            "SELECT source, count(*) FROM current GROUP BY 1 ORDER BY 1"
-        ).fetchall()
-    runs, description = history(store), recorded_description(store)
+        by_source = f"SELECT source, count(*) FROM {current} GROUP BY source ORDER BY source"
+        sources = db.sql(by_source).fetchall()
+    runs = history(store)
+    description = recorded_description(store)
     news = last_with_news(runs)
     rejects = None
     if with_rejects and runs:

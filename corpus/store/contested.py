@@ -5,6 +5,7 @@ from itertools import chain, groupby
 from operator import itemgetter
 
 from harken.corpus.io.database import Database
+from harken.corpus.io.sql import count_rows, new_table, new_view
 from harken.corpus.schema import KEY, KEY_SQL
 from harken.corpus.store.revisions import Row
 
@@ -17,35 +18,49 @@ _TURN_BYTES = 64 << 20
 _STORED_TO_TEXT = 4
 
 
-def contested_rows(db: Database) -> Iterator[tuple[Row | None, Iterator[Row]]]:
-    """For each key in the table `contested`, yield its stored row and its arrivals."""
-    if not db.execute("SELECT 1 FROM contested LIMIT 1").fetchall():
+def contested_rows(
+    db: Database, contested: str, *, current: str, arrived: str
+) -> Iterator[tuple[Row | None, Iterator[Row]]]:
+    """Yield the `current` row, if any, and the `arrived` rows of each key in `contested`."""
+    if not count_rows(db, contested):
         return  # This spares a scan of every embedding in the store.
-    for _, group in groupby(_sorted_rows(db), itemgetter(*KEY)):
-        first = next(group)
-        yield (first, group) if first["arrival"] < 0 else (None, chain([first], group))  # noqa: B031
+    query = f"SELECT *, -1 AS arrival FROM {current} UNION ALL BY NAME SELECT * FROM {arrived}"
+    candidates = new_view(db, "candidates", query)
+    for _, rows in groupby(_sorted_rows(db, candidates, contested), itemgetter(*KEY)):
+        yield _split_off_stored(rows)
 
 
-def _sorted_rows(db: Database) -> Iterator[Row]:
-    db.execute(f"""
-        CREATE TEMP VIEW candidates AS
-        SELECT *, -1 AS arrival FROM current UNION ALL BY NAME SELECT * FROM arrived;
+def _split_off_stored(rows: Iterator[Row]) -> tuple[Row | None, Iterator[Row]]:
+    first = next(rows)
+    if first["arrival"] < 0:
+        return first, rows
+    return None, chain([first], rows)
 
-        CREATE TABLE sizes AS
+
+def _sorted_rows(db: Database, candidates: str, contested: str) -> Iterator[Row]:
+    sizes = new_table(
+        db,
+        "sizes",
+        f"""
         SELECT {KEY_SQL}, arrival,
             strlen(concat(title, text)) * if(arrival < 0, {_STORED_TO_TEXT}, 1) AS bytes
-        FROM candidates SEMI JOIN contested USING ({KEY_SQL});
-
-        CREATE TABLE turns AS
+        FROM {candidates} SEMI JOIN {contested} USING ({KEY_SQL})
+        """,
+    )
+    turns = new_table(
+        db,
+        "turns",
+        f"""
         SELECT {KEY_SQL}, arrival,
             sum(if(bytes > {_LONG_BYTES}, bytes, 0)) OVER (ORDER BY {KEY_SQL}, arrival)
                 // {_TURN_BYTES} AS turn
-        FROM sizes;
-    """)
-    for (turn,) in db.execute("SELECT DISTINCT turn FROM turns ORDER BY turn").fetchall():
+        FROM {sizes}
+        """,
+    )
+    for (turn,) in db.execute(f"SELECT DISTINCT turn FROM {turns} ORDER BY turn").fetchall():
         query = f"""
-            SELECT * FROM candidates
-            SEMI JOIN (FROM turns WHERE turn = {turn}) USING ({KEY_SQL}, arrival)
+            SELECT * FROM {candidates}
+            SEMI JOIN (FROM {turns} WHERE turn = {turn}) USING ({KEY_SQL}, arrival)
             ORDER BY {KEY_SQL}, arrival
         """
         for batch in db.sql(query).to_arrow_reader(_ROWS):

@@ -10,16 +10,17 @@ import pyarrow as pa
 from harken.corpus.batch import READ, Batch
 from harken.corpus.io.database import Database, database
 from harken.corpus.io.spool import Spool
+from harken.corpus.io.sql import new_table, new_view, parquet_view
 from harken.corpus.schema import DIGEST, KEY_SQL, METADATA, POST
 from harken.corpus.store.contested import contested_rows
 from harken.corpus.store.format import HISTORY, REJECT, STORED
-from harken.corpus.store.revisions import DETAILS, settle
+from harken.corpus.store.revisions import DETAILS, Row, settle
 from harken.corpus.store.store import Store
 from harken.corpus.store.tombstones import attach_tombstones
 
 UNSCORED = pa.unify_schemas([POST, HISTORY, REJECT.remove(REJECT.get_field_index("reason"))])
 _ARRIVED = READ.append(pa.field("file", pa.string())).append(pa.field("arrival", pa.int64()))
-_SAME = " AND ".join(
+_IS_UNCHANGED = " AND ".join(
     f"(arrived.{name} IS NULL OR arrived.{name} IS NOT DISTINCT FROM known.{name})"
     for name in ("digest", *DETAILS, *(f"metadata.{inner}" for inner in METADATA.names))
 )
@@ -27,6 +28,8 @@ _SAME = " AND ".join(
 
 @dataclass(frozen=True)
 class Plan:
+    """What must be appended to a snapshot of a store, and what must be left out."""
+
     unscored: Spool
     """New and edited posts."""
     updated: Spool
@@ -34,7 +37,7 @@ class Plan:
     clashes: Spool
     """Rows whose key belongs to another post."""
     forgotten: dict[str, int]
-    """By file."""
+    """How many rows of each file are of posts that the store has forgotten."""
     notes: list[str]
 
 
@@ -54,31 +57,34 @@ def stage(batches: Iterator[Batch], folder: Path) -> tuple[Spool, Spool]:
     return arrived, rejected
 
 
-def make_plan(arrived: Spool, store: Store) -> Plan:
-    """What to append to this snapshot of the store. The plan's files lie beside `arrived`."""
-    folder, doubtful = arrived.path.parent, 0
+def make_plan(staged: Spool, store: Store) -> Plan:
+    """Work out what to append to this snapshot of the store, in files beside the staged posts."""
+    folder = staged.path.parent
+    doubtful = 0
     with (
         database() as db,
         Spool(folder / "unscored.parquet", UNSCORED) as unscored,
         Spool(folder / "updated.parquet", STORED) as updated,
         Spool(folder / "clashes.parquet", REJECT) as clashes,
     ):
-        store.attach(db)
-        db.read_parquet(str(arrived.path)).create_view("everything")
-        is_forgotten = attach_tombstones(db, store)
-        db.execute(f"CREATE TEMP VIEW staged AS FROM everything WHERE NOT {is_forgotten}")
-        by_file = f"SELECT file, count(*) FROM everything WHERE {is_forgotten} GROUP BY file"
-        forgotten = dict(db.sql(by_file).fetchall())
+        current = store.attach(db).current
+        arrived, forgotten = _without_forgotten(db, parquet_view(db, "staged", staged.path), store)
         now = datetime.now(UTC)
-        _sort_out(db, now)
-        fresh = f"""
+        known, contested = _sort_out(db, arrived, current, now)
+
+        new_posts = f"""
             SELECT *, 1 AS revision, []::VARCHAR[] AS earlier
-            FROM arrived ANTI JOIN known USING ({KEY_SQL}) ANTI JOIN contested USING ({KEY_SQL})
+            FROM {arrived} ANTI JOIN {known} USING ({KEY_SQL})
+                ANTI JOIN {contested} USING ({KEY_SQL})
         """
-        for batch in db.sql(fresh).to_arrow_reader(arrived.batch_rows):
+        for batch in db.sql(new_posts).to_arrow_reader(staged.batch_rows):
             unscored.extend(pa.table(batch))
-        for stored, arrivals in contested_rows(db):
-            row = settle(stored, arrivals, lambda row, why: clashes.add(row | {"reason": why}), now)
+
+        def reject(row: Row, reason: str) -> None:
+            clashes.add(row | {"reason": reason})
+
+        for stored, arrivals in contested_rows(db, contested, current=current, arrived=arrived):
+            row = settle(stored, arrivals, reject, now)
             if row and row["windows"]:
                 updated.add(row)
             elif row:
@@ -91,23 +97,44 @@ def make_plan(arrived: Spool, store: Store) -> Plan:
     return Plan(unscored, updated, clashes, forgotten, [note] if doubtful else [])
 
 
-def _sort_out(db: Database, now: datetime) -> None:
-    """Nearly every row is plainly new or plainly unchanged. The keys of the rest are contested."""
-    db.execute(f"""
-        CREATE TEMP VIEW arrived AS
-        SELECT *, {DIGEST} AS digest FROM staged;
+def _without_forgotten(db: Database, staged: str, store: Store) -> tuple[str, dict[str, int]]:
+    """Make a view of the posts that are not forgotten, and count the others by file."""
+    is_forgotten = attach_tombstones(db, store)
+    query = f"SELECT *, {DIGEST} AS digest FROM {staged} WHERE NOT {is_forgotten}"
+    by_file = f"SELECT file, count(*) FROM {staged} WHERE {is_forgotten} GROUP BY file"
+    return new_view(db, "arrived", query), dict(db.sql(by_file).fetchall())
 
-        CREATE TABLE keys AS
+
+def _sort_out(db: Database, arrived: str, current: str, now: datetime) -> tuple[str, str]:
+    """Make a table of the arrived posts that the store knows, and one of the contested keys.
+
+    Nearly every row is plainly new or plainly unchanged. The keys of the rest are contested.
+    """
+    keys = new_table(
+        db,
+        "keys",
+        f"""
         SELECT {KEY_SQL}, count(*) AS arrivals, max(edited_at) AS edited_at
-        FROM staged GROUP BY ALL;
-
-        CREATE TABLE known AS
+        FROM {arrived} GROUP BY ALL
+        """,
+    )
+    known = new_table(
+        db,
+        "known",
+        f"""
         SELECT {KEY_SQL}, digest, {", ".join(DETAILS)}, metadata
-        FROM current SEMI JOIN keys USING ({KEY_SQL});
-
-        CREATE TABLE contested AS
-        SELECT {KEY_SQL} FROM keys ANTI JOIN known USING ({KEY_SQL})
+        FROM {current} SEMI JOIN {keys} USING ({KEY_SQL})
+        """,
+    )
+    contested = new_table(
+        db,
+        "contested",
+        f"""
+        SELECT {KEY_SQL} FROM {keys} ANTI JOIN {known} USING ({KEY_SQL})
         WHERE arrivals > 1 OR edited_at > '{now.isoformat()}'::TIMESTAMPTZ
         UNION
-        SELECT {KEY_SQL} FROM arrived JOIN known USING ({KEY_SQL}) WHERE NOT ({_SAME});
-    """)
+        SELECT {KEY_SQL} FROM {arrived} AS arrived JOIN {known} AS known USING ({KEY_SQL})
+        WHERE NOT ({_IS_UNCHANGED})
+        """,
+    )
+    return known, contested

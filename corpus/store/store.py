@@ -1,4 +1,4 @@
-"""The store's table of posts: opening it, reading each post's latest row, and appending."""
+"""Open or make a store, read each post's latest row, and append posts."""
 
 import hashlib
 import hmac
@@ -6,6 +6,8 @@ import os
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -18,6 +20,8 @@ from pyarrow import fs
 from harken.corpus.errors import JobError, UsageError
 from harken.corpus.io.database import Database, database
 from harken.corpus.io.locations import absolute, filesystem, is_remote, read_file, replacing, sync
+from harken.corpus.io.sql import arrow_view, new_table, new_view
+from harken.corpus.replies import Threads, link_replies
 from harken.corpus.schema import KEY_SQL
 from harken.corpus.store.damage import how_to_repair, refuse_damage
 from harken.corpus.store.delta import Table
@@ -33,11 +37,28 @@ _BATCH_ROWS = 2048
 _Result = TypeVar("_Result")
 
 
+@dataclass(frozen=True)
+class StoredPosts:
+    """The names under which a database has a store's posts."""
+
+    db: Database
+    revisions: str
+    """Every revision of every post."""
+    current: str
+    """Each post's latest revision."""
+
+    @cached_property
+    def threads(self) -> Threads:
+        """The links from the current posts to their replies, worked out when first needed."""
+        return link_replies(self.db, self.current)
+
+
 class Store:
     """A snapshot of a store. It moves on only when it appends, or tries to."""
 
     def __init__(self, name: str) -> None:
-        self.name, self.location = name, absolute(name)
+        self.name = name
+        self.location = absolute(name)
         self._posts = Table(f"{self.location}/posts", STORED)
         self._settings = self._posts.delta.metadata().configuration
         if int(self._settings.get("harken.format", 0)) < FORMAT:
@@ -100,7 +121,7 @@ class Store:
                 filesystem(name).delete_file(_PROBE)
             return
         root = Path(absolute(name))
-        nearest = next(each for each in (root, *root.parents) if each.exists())
+        nearest = next(folder for folder in (root, *root.parents) if folder.exists())
         inner = (root / table / part for table in SHAPES for part in ("", "_delta_log"))
         for folder in (nearest, *filter(Path.exists, inner)):
             if not os.access(folder, os.W_OK):
@@ -150,16 +171,20 @@ class Store:
         return bytes.fromhex(self._settings["harken.key"])
 
     def pseudonym(self, source: str, author: str) -> str:
-        """The same in every export. Without the key, no name can be tested against it."""
+        """Derive the name that an author has in every export.
+
+        Without the key, no name can be tested against it.
+        """
         return "u" + hmac.digest(self.key, f"{source}\0{author}".encode(), "sha256").hex()[:20]
 
     @property
     def size(self) -> int:
+        """The size in bytes of the files that hold the posts."""
         return sum(self._posts.sizes().values())
 
     @property
     def rows(self) -> int:
-        """Every revision of every post."""
+        """The number of rows of posts, counting every revision."""
         return self._posts.delta.count()
 
     def adapter(self, digest: str) -> bytes:
@@ -173,10 +198,11 @@ class Store:
         return content
 
     def keep_adapter(self, digest: str, content: bytes) -> None:
+        """Write the store's own copy of an adapter."""
         _write_adapter(self.location, digest, content)
 
     def table(self, name: str) -> Table:
-        """The posts as of this snapshot, and any other table as it is now."""
+        """Open a table: the posts as of this snapshot, or any other as it is now."""
         if name == "posts":
             return self._posts
         if name == FEATURE_CACHE and not self.has_feature_cache:
@@ -185,6 +211,7 @@ class Store:
 
     @property
     def has_feature_cache(self) -> bool:
+        """Whether a training job has made the table of cached features."""
         return bool(Log.listed(filesystem(f"{self.location}/{FEATURE_CACHE}")).entries)
 
     def versions(self) -> dict[str, int]:
@@ -192,10 +219,11 @@ class Store:
         return {name: self.table(name).delta.version() for name in _WATCHED}
 
     def dataset(self, name: str) -> ds.Dataset:
+        """Open a table's rows as an Arrow dataset."""
         return self.table(name).dataset()
 
     def despite_erasure(self, reading: Callable[[], _Result]) -> _Result:
-        """Call it, and again on a later snapshot if `forget` has deleted the files of this one."""
+        """Call `reading`, and again on a later snapshot if `forget` deleted this one's files."""
 
         def attempt() -> _Result:
             try:
@@ -207,27 +235,37 @@ class Store:
 
         return retry_if_stale(attempt)
 
-    def attach(self, db: Database) -> None:
-        """Give `db` the view `current`, which has each post's latest row."""
-        db.register("stored", self.dataset("posts"))
-        db.execute(f"""
-            CREATE OR REPLACE TABLE revised AS
-            SELECT {KEY_SQL}, max(revision) AS latest FROM stored WHERE revision > 1 GROUP BY ALL;
-            CREATE OR REPLACE TEMP VIEW current AS
-            SELECT stored.* FROM stored LEFT JOIN revised USING ({KEY_SQL})
+    def attach(self, db: Database) -> StoredPosts:
+        """Give the database views of this snapshot's posts."""
+        revisions = arrow_view(db, "revisions", self.dataset("posts"))
+        revised = new_table(
+            db,
+            "revised",
+            f"""
+            SELECT {KEY_SQL}, max(revision) AS latest FROM {revisions}
+            WHERE revision > 1 GROUP BY ALL
+            """,
+        )
+        current = new_view(
+            db,
+            "current",
+            f"""
+            SELECT {revisions}.* FROM {revisions} LEFT JOIN {revised} USING ({KEY_SQL})
             WHERE revision = coalesce(latest, 1)
-        """)
+            """,
+        )
+        return StoredPosts(db, revisions, current)
 
     def current(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        """These columns of each post's latest row, in no set order."""
+        """Yield these columns of each post's latest row, in no set order."""
         schema = pa.schema([STORED.field(name) for name in columns])
         with database() as db:
-            self.attach(db)
-            query = f"SELECT {', '.join(columns)} FROM current"
+            query = f"SELECT {', '.join(columns)} FROM {self.attach(db).current}"
             for batch in db.sql(query).to_arrow_reader(_BATCH_ROWS):
                 yield batch.cast(schema)
 
     def compact(self) -> None:
+        """Merge each table's small files, if it has many."""
         for name in TABLES:
             self.table(name).compact()
 
@@ -237,6 +275,7 @@ class Store:
 
 
 def adapter_path(digest: str) -> str:
+    """Give the path of an adapter's copy inside a store."""
     return f"adapters/{digest}.safetensors"
 
 

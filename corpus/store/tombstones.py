@@ -1,4 +1,4 @@
-"""Who and what a store has forgotten, as keyed hashes, so that no import brings it back."""
+"""Record what a store has forgotten, as keyed hashes, so that no import brings it back."""
 
 import hashlib
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from harken.corpus.batch import Batch
 from harken.corpus.io.database import Database, database, with_places
+from harken.corpus.io.sql import arrow_view
 from harken.corpus.schema import KEY
 from harken.corpus.store.format import TOMBSTONES
 from harken.corpus.store.store import Store
@@ -19,7 +20,10 @@ AUTHOR_IN_SOURCE = f"{AUTHOR} || chr(0) || source"
 
 
 def salt(store: Store) -> str:
-    """Each tombstone holds it, and so can pass to another store without this one's key."""
+    """Derive the salt of the store's tombstones.
+
+    Each tombstone holds its salt, and so can pass to another store without this one's key.
+    """
     return hashlib.sha256(b"tombstones" + store.key).hexdigest()
 
 
@@ -35,14 +39,21 @@ def author_marks(store: Store) -> str:
 
 
 def add_tombstones(store: Store, marks: pa.ChunkedArray, before: datetime | None) -> None:
-    rows = [{"mark": mark} for mark in marks.to_pylist()] + [{"before": before}] * bool(before)
+    """Record these hashes as forgotten, and with them all that was written `before` a time."""
+    store_salt = salt(store)
+    rows: list[dict[str, object]] = [
+        {"salt": store_salt, "mark": mark} for mark in marks.to_pylist()
+    ]
+    if before:
+        rows.append({"salt": store_salt, "before": before})
     if rows:
-        own = {"salt": salt(store)}
-        store.table("tombstones").extend(pa.Table.from_pylist([r | own for r in rows], TOMBSTONES))
+        store.table("tombstones").extend(pa.Table.from_pylist(rows, TOMBSTONES))
 
 
 def inherit(store: Store, other: Store) -> None:
-    if (rows := other.dataset("tombstones").to_table()).num_rows:
+    """Make the store forget all that the other has forgotten."""
+    rows = other.dataset("tombstones").to_table()
+    if rows.num_rows:
         store.table("tombstones").extend(rows)
 
 
@@ -58,14 +69,16 @@ def skip_forgotten(batches: Iterator[Batch], store: Store) -> Iterator[Batch]:
 
 
 def attach_tombstones(db: Database, store: Store) -> str:
-    """A condition, on a post's columns, that is true if the post is forgotten."""
+    """Give the database the tombstones, and return the SQL condition that a post is forgotten."""
     rows = store.dataset("tombstones").to_table()
-    db.register("tombstones", rows)
+    tombstones = arrow_view(db, "tombstones", rows)
+    marks = f"SELECT mark FROM {tombstones} WHERE mark IS NOT NULL"
+    # A salt is read from a file, and goes into the query only if it is hexadecimal.
+    salts = [bytes.fromhex(text).hex() for text in rows["salt"].unique().to_pylist()]
     tests = [
-        f"sha256('{bytes.fromhex(each).hex()}' || {hashed}) IN "
-        "(SELECT mark FROM tombstones WHERE mark IS NOT NULL)"
-        for each in rows["salt"].unique().to_pylist()
+        f"sha256('{known_salt}' || {hashed}) IN ({marks})"
+        for known_salt in salts
         for hashed in (POST, AUTHOR, AUTHOR_IN_SOURCE)
     ]
-    tests.append("created_at < (SELECT max(before) FROM tombstones)")
+    tests.append(f"created_at < (SELECT max(before) FROM {tombstones})")
     return f"coalesce({' OR '.join(tests)}, false)"

@@ -16,10 +16,10 @@ from harken.corpus.store.predictions import chosen_models
 from harken.corpus.store.runs import history
 from harken.corpus.store.store import Store
 from harken.jobs.output.pages import check_page, render
-from harken.jobs.report import facts, notices, queue, trends
-from harken.jobs.report.authors import to_look_at
-from harken.jobs.report.cards import cards
-from harken.jobs.report.marks import times_of_labels
+from harken.jobs.report import notices, queue, trends
+from harken.jobs.report.authors import flagged_authors
+from harken.jobs.report.cards import make_cards
+from harken.jobs.report.facts import gather_facts, urgent_levels
 from harken.jobs.scoring.store_models import load_chosen
 
 WINDOW = timedelta(days=7)
@@ -27,9 +27,11 @@ WINDOW = timedelta(days=7)
 
 @dataclass(frozen=True)
 class ReportResult:
+    """What the page holds."""
+
     out: str
     lanes: dict[str, int]
-    """The posts that belong in each. Of the lowest level the page shows a sample."""
+    """The number of posts that belong in each lane. Of the lowest level the page shows a sample."""
     shown: int
     authors: int
     notices: list[str]
@@ -50,41 +52,43 @@ def report(
 ) -> ReportResult:
     """Write the queue of the store at `location` to the page `out`."""
     check_page(out)
-    store, now = Store.open(location), datetime.now(UTC)
+    store = Store.open(location)
+    now = datetime.now(UTC)
+    since = since or now - WINDOW
     models = chosen_models(store)
-    if (choice := models.get("post")) is None:
+    choice = models.get("post")
+    if choice is None:
         raise UsageError(
             f"{location} has no model to rank its posts by. Give it one: "
             + shlex.join(["harken", "score", "--store", location, "--model", "starter"])
         )
     # On the first night, the folder that will hold the downloaded labels is still empty.
-    labels = [each for each in labels if not Path(each).is_dir() or any(Path(each).glob("[!.]*"))]
-    marks, since = read_labels(labels, ReadOptions()), since or now - WINDOW
+    marks = read_labels([path for path in labels if not _is_empty_folder(path)], ReadOptions())
     model = load_chosen(store, choice).model
     with naming_damage(location), database() as db:
-        about_marks = facts.gather(db, store, choice, marks, since)
-        left_out = queue.narrow(db, communities, choice.levels)
-        lanes = queue.lanes(db, choice.levels, limit, now.date())
-        posts = cards(db, model)
+        posts = store.attach(db)
+        facts, settled = gather_facts(db, store, posts, choice, marks, since)
+        left_out = queue.narrow(db, facts, communities, choice.levels)
+        lanes, shown = queue.fill_lanes(db, facts, choice.levels, limit, now.date())
+        cards = make_cards(db, posts, shown, model)
+        authors, flagged = flagged_authors(db, store, posts, facts, models, limit)
         runs = history(store)
-        said = [
-            *notices.stale(db, runs, now, location),
+        page_notices = [
+            *notices.stale(db, facts, posts.current, now),
+            *notices.unlabelled(db, facts, location),
+            *notices.unread(runs, location),
             *notices.cut(lanes),
-            *notices.elsewhere(left_out, " or ".join(facts.urgent_levels(choice.levels))),
-            *notices.in_doubt(db),
-            *about_marks,
-            *notices.shifted(db, runs),
+            *notices.elsewhere(left_out, " or ".join(urgent_levels(choice.levels))),
+            *notices.in_doubt(db, facts),
+            *settled.notices,
+            *notices.shifted(db, facts, runs),
+            *notices.authors_cut(len(authors), flagged),
         ]
-        label_times = times_of_labels(db)
-        authors, flagged = to_look_at(db, store, models, limit)
-        if flagged > len(authors):
-            said.append(
-                f"The page shows {limit:,} of {flagged:,} authors. For more, raise --limit."
-            )
-        trends.measure(db)
-        days, by_community = trends.by_day(db), trends.by_community(db)
-    # It keeps one store's marks apart from another's in a browser, and does not reveal the key.
-    name = hashlib.sha256(b"report" + store.key).hexdigest()[:16]
+        moods = trends.measure_moods(db, facts, posts.current)
+        by_day = trends.by_day(db, moods)
+        by_community = trends.by_community(db, moods)
+    # This name keeps one store's marks apart from another's in a browser, and hides the key.
+    store_name = hashlib.sha256(b"report" + store.key).hexdigest()[:16]
     render(
         out,
         "report.html",
@@ -94,18 +98,28 @@ def report(
         since=since,
         model=choice,
         lanes=lanes,
-        notices=said,
+        notices=page_notices,
         authors=authors,
         by_author="author" in models,
         tones={lane.name: lane.tone for lane in lanes},
-        days=days,
+        days=by_day,
         communities=by_community,
         data={
-            "store": name,
+            "store": store_name,
             "written": now.timestamp(),
             "levels": choice.levels,
-            "label_times": label_times,
-            "posts": posts,
+            "label_times": settled.label_times,
+            "posts": cards,
         },
     )
-    return ReportResult(out, {lane.name: lane.posts for lane in lanes}, len(posts), flagged, said)
+    return ReportResult(
+        out=out,
+        lanes={lane.name: lane.posts for lane in lanes},
+        shown=len(cards),
+        authors=flagged,
+        notices=page_notices,
+    )
+
+
+def _is_empty_folder(path: str) -> bool:
+    return Path(path).is_dir() and not any(Path(path).glob("[!.]*"))

@@ -1,11 +1,12 @@
-"""Counts and mood, by day and by community."""
+"""Count the posts and average their mood, by day and by community."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
 
 from harken.corpus.io.database import Database
+from harken.corpus.io.sql import new_table
 from harken.corpus.schema import KEY_SQL
 from harken.featurize.scores import NAMES
 
@@ -13,63 +14,76 @@ DAYS = 28
 _COMMUNITIES = 50
 # A post from a clock that runs ahead counts on the day of its arrival.
 _DAY = "least(created_at, scored_at)::DATE"
-_POSITIVE, _NEGATIVE = (NAMES.index(f"sentiment_{each}") + 1 for each in ("positive", "negative"))
+# Lists in SQL count from 1.
+_POSITIVE = NAMES.index("sentiment_positive") + 1
+_NEGATIVE = NAMES.index("sentiment_negative") + 1
 
 
 @dataclass
-class Row:
+class Trend:
+    """The posts of one day or community: how many are in each lane, and their mood."""
+
     name: str = ""
     lanes: Counter[str] = field(default_factory=Counter)
-    moods: float = 0.0
+    mood_sum: float = 0.0
 
     @property
     def posts(self) -> int:
+        """The number of posts in all lanes."""
         return self.lanes.total()
 
     @property
     def mood(self) -> float:
-        """Positive less negative sentiment, from -1 to 1."""
-        return self.moods / max(self.posts, 1)
+        """The mean of positive less negative sentiment, from -1 to 1."""
+        return self.mood_sum / max(self.posts, 1)
 
 
-def measure(db: Database) -> None:
-    """Make the table `moods`, for the recent posts and for those of the last days."""
-    db.execute(f"""
-        CREATE TABLE moods AS
-        SELECT day, facts.community, recent, lane,
+def measure_moods(db: Database, facts: str, current: str) -> str:
+    """Make a table of the moods of the recent posts, and of those of the last days."""
+    query = f"""
+        SELECT day, fact.community, recent, lane,
             list_sum(list_transform(
-                scores, lambda own, i: (own[{_POSITIVE}] - own[{_NEGATIVE}]) * windows[i].tokens
-            )) / list_sum(list_transform(windows, lambda each: each.tokens)) AS mood
-        FROM current JOIN (
-            SELECT {KEY_SQL}, community, recent, lane, {_DAY} AS day FROM facts
-            WHERE recent OR {_DAY} > (SELECT max({_DAY}) - {DAYS} FROM facts)
-        ) AS facts USING ({KEY_SQL})
-    """)
+                scores,
+                lambda score, i: (score[{_POSITIVE}] - score[{_NEGATIVE}]) * windows[i].tokens
+            )) / list_sum(list_transform(windows, lambda part: part.tokens)) AS mood
+        FROM {current} JOIN (
+            SELECT {KEY_SQL}, community, recent, lane, {_DAY} AS day FROM {facts}
+            WHERE recent OR {_DAY} > (SELECT max({_DAY}) - {DAYS} FROM {facts})
+        ) AS fact USING ({KEY_SQL})
+    """
+    return new_table(db, "moods", query)
 
 
-def by_day(db: Database) -> list[Row]:
-    """Up to the newest post's day. A day without posts has a row too."""
-    rows = _rows(db, "day", f"day > (SELECT max(day) - {DAYS} FROM moods)")
-    days = (
-        [min(rows) + timedelta(n) for n in range((max(rows) - min(rows)).days + 1)] if rows else []
-    )
-    return [Row(f"{day:%-d %b}", rows[day].lanes, rows[day].moods) for day in days]
+def by_day(db: Database, moods: str) -> list[Trend]:
+    """Sum up each day until that of the newest post, even a day without posts."""
+    trends = _grouped(db, moods, key="day", where=f"day > (SELECT max(day) - {DAYS} FROM {moods})")
+    if not trends:
+        return []
+    first = min(trends)
+    days = [first + timedelta(days=offset) for offset in range((max(trends) - first).days + 1)]
+    return [replace(trends[day], name=f"{day:%-d %b}") for day in days]
 
 
-def by_community(db: Database) -> list[Row]:
-    """Of the recent posts. The smallest communities share the last row."""
-    rows = _rows(db, "coalesce(community, '(none)')", "recent")
-    ranked = sorted(rows.values(), key=lambda row: (-row.posts, row.name))
-    if len(rest := ranked[_COMMUNITIES:]) < 2:
+def by_community(db: Database, moods: str) -> list[Trend]:
+    """Sum up the recent posts of each community. The smallest communities share the last row."""
+    trends = _grouped(db, moods, key="coalesce(community, '(none)')", where="recent")
+    ranked = sorted(trends.values(), key=lambda trend: (-trend.posts, trend.name))
+    smallest = ranked[_COMMUNITIES:]
+    if len(smallest) < 2:
         return ranked
-    lanes, moods = sum((row.lanes for row in rest), Counter[str]()), sum(r.moods for r in rest)
-    return [*ranked[:_COMMUNITIES], Row(f"{len(rest):,} others", lanes, moods)]
+    others = Trend(f"{len(smallest):,} others")
+    for trend in smallest:
+        others.lanes += trend.lanes
+        others.mood_sum += trend.mood_sum
+    return [*ranked[:_COMMUNITIES], others]
 
 
-def _rows(db: Database, key: str, condition: str) -> defaultdict[Any, Row]:
-    rows: defaultdict[Any, Row] = defaultdict(Row)
-    query = f"SELECT {key}, lane, count(*), sum(mood) FROM moods WHERE {condition} GROUP BY ALL"
-    for name, lane, count, moods in db.sql(query).fetchall():
-        row = rows[name]
-        row.name, row.lanes[lane], row.moods = str(name), count, row.moods + (moods or 0)
-    return rows
+def _grouped(db: Database, moods: str, *, key: str, where: str) -> defaultdict[Any, Trend]:
+    trends: defaultdict[Any, Trend] = defaultdict(Trend)
+    query = f"SELECT {key}, lane, count(*), sum(mood) FROM {moods} WHERE {where} GROUP BY ALL"
+    for name, lane, count, mood_sum in db.sql(query).fetchall():
+        trend = trends[name]
+        trend.name = str(name)
+        trend.lanes[lane] = count
+        trend.mood_sum += mood_sum or 0
+    return trends

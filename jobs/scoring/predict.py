@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from harken.corpus.io.database import Database, database
+from harken.corpus.io.database import database
 from harken.corpus.io.scratch import scratch
 from harken.corpus.store.appender import Appender
 from harken.corpus.store.format import PREDICTIONS
-from harken.corpus.store.predictions import ChosenModel, find_stale, stale_units
+from harken.corpus.store.predictions import ChosenModel, StalePosts, find_stale
 from harken.corpus.store.store import Store
 from harken.jobs.output.terminal import counting
 from harken.jobs.runtime.batch_file import BatchFile
@@ -31,12 +31,13 @@ POSTS_WORTH_RAY = 5000
 def predict(store: Store, choice: ChosenModel, ray: ExitStack, commit_seconds: float) -> int:
     """How many predictions were made."""
     with database() as db:
-        if not (count := find_stale(db, store, choice)):
+        stale = find_stale(db, store, choice)
+        if not stale.count:
             return 0
         model = load_chosen(store, choice).model
-        results = _results(db, choice, model, count, ray)
+        results = _results(stale, model, ray)
         appender = Appender(store.table("predictions").extend, commit_seconds)
-        appender.drain(counting("Labelling", results, count))
+        appender.drain(counting("Labelling", results, stale.count))
     return appender.rows
 
 
@@ -44,18 +45,16 @@ def is_worth_ray(model: "Model", posts: int) -> bool:
     return posts >= (WORTH_A_POOL if model.recipe.is_slow else POSTS_WORTH_RAY)
 
 
-def _results(
-    db: Database, choice: ChosenModel, model: "Model", count: int, ray: ExitStack
-) -> Iterator[tuple[int, pa.Table]]:
-    work = partial(_predictions, choice.model)
-    if not is_worth_ray(model, count):
-        return map(partial(work, model), stale_units(db, choice))
+def _results(stale: StalePosts, model: "Model", ray: ExitStack) -> Iterator[tuple[int, pa.Table]]:
+    work = partial(_predictions, stale.choice.model)
+    if not is_worth_ray(model, stale.count):
+        return map(partial(work, model), stale.units())
     ray.enter_context(connected())
     from harken.jobs.runtime.tasks import map_tasks
 
     if not model.recipe.is_slow:
-        return map_tasks(work, model, stale_units(db, choice))
-    pickles = map(pickle.dumps, stale_units(db, choice, ROWS))
+        return map_tasks(work, model, stale.units())
+    pickles = map(pickle.dumps, stale.units(ROWS))
     blocks = BatchFile.written(ray.enter_context(scratch()) / "posts", pickles)
     return through_model(partial(work, model), blocks, model.pipeline)
 

@@ -1,9 +1,9 @@
-"""Which examples must stay on one side of a split: an author's, and copies of a long text."""
+"""Find the examples that must stay on one side of a split: an author's, and copies of a text."""
 
 import hashlib
-import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -11,45 +11,49 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from harken.corpus.schema import full_text
+from harken.corpus.identity import SHORTEST_IN_FOLDS, SHORTEST_IN_OVERLAP, author_key, text_key
 from harken.featurize.examples import Examples, Rows
 
-LONG = 50
-"""In letters and digits. Shorter texts, such as "thank you", recur without being copies."""
-_TELLING = 20
-_NOT_LETTERS = re.compile(r"[\W_]+")
 Marks = list[list[int]]
 """For each example, the hashes of what it may share with another."""
 
 
-def text_marks(examples: Examples, shortest: int = LONG) -> Marks:
-    """Case, spaces and punctuation make no difference."""
-    posts = map(zip, examples.each("title"), examples.each("text"))
-    bare = ((_NOT_LETTERS.sub("", full_text(*post).casefold()) for post in own) for own in posts)
-    return [[_hash(text) for text in texts if len(text) >= shortest] for texts in bare]
+def text_marks(examples: Examples, shortest: int = SHORTEST_IN_FOLDS) -> Marks:
+    """Mark each example with those of its texts that have at least `shortest` letters or digits."""
+    marks = []
+    for titles, texts in zip(examples.each("title"), examples.each("text"), strict=True):
+        keys = map(text_key, titles, texts)
+        marks.append([_hash(key) for key in keys if len(key) >= shortest])
+    return marks
 
 
 def value_marks(name: str, values: Iterable[str | None]) -> Marks:
+    """Mark each example with its value in the column `name`, if it has one."""
     return [[] if value is None else [_hash(f"{name}\0{value}")] for value in values]
 
 
 def author_marks(examples: Examples) -> Marks:
-    """Mark each example with its author. Reddit, Twitter and Discourse ignore a name's case."""
-    return value_marks("author", (name and name.casefold() for name in examples.last("author")))
+    """Mark each example with its author, if it has one."""
+    keys = (None if name is None else author_key(name) for name in examples.last("author"))
+    return value_marks("author", keys)
 
 
 def connect(*markings: Marks) -> Rows:
-    """Each example's group. Examples that share a mark, even through others, share a group."""
-    count, places = len(markings[0]), dict[Hashable, int]()
+    """Number each example's group. Examples that share a mark, even through others, share one."""
+    count = len(markings[0])
+    # The graph has a node for each example, and after those a node for each mark.
+    nodes: dict[int, int] = {}
     edges = [
-        (row, count + places.setdefault(mark, len(places)))
-        for marks in markings
-        for row, own in enumerate(marks)
-        for mark in own
+        (row, nodes.setdefault(mark, count + len(nodes)))
+        for marking in markings
+        for row, marks in enumerate(marking)
+        for mark in marks
     ]
-    ends, size = np.array(edges, np.intp).reshape(-1, 2).T, count + len(places)
-    graph = sparse.coo_matrix((np.ones(len(edges)), tuple(ends)), (size, size))
-    groups: Rows = connected_components(graph, directed=False)[1][:count].astype(np.intp)
+    starts, ends = np.array(edges, np.intp).reshape(-1, 2).T
+    size = count + len(nodes)
+    graph = sparse.coo_matrix((np.ones(len(edges)), (starts, ends)), shape=(size, size))
+    _, components = connected_components(graph, directed=False)
+    groups: Rows = components[:count].astype(np.intp)
     return groups
 
 
@@ -62,27 +66,32 @@ class Seen:
 
     @classmethod
     def of(cls, *learned: Examples) -> Self:
-        authors = [marks for examples in learned for marks in author_marks(examples)]
-        texts = [marks for examples in learned for marks in text_marks(examples, _TELLING)]
+        """Hash the authors and texts of all these examples."""
+        authors: Marks = []
+        texts: Marks = []
+        for examples in learned:
+            authors += author_marks(examples)
+            texts += text_marks(examples, SHORTEST_IN_OVERLAP)
         return cls(_distinct(authors), _distinct(texts))
 
     def has_author(self, examples: Examples) -> NDArray[np.bool_]:
-        known = self.authors.tolist()
+        """Say of each example whether the model learned from its author."""
         # The models of Harken 0.1.0 hold hashes of the names as they were written.
         as_written = value_marks("author", examples.last("author"))
-        return _among(author_marks(examples), known) | _among(as_written, known)
+        return _among(author_marks(examples), self.authors) | _among(as_written, self.authors)
 
     def has_text(self, examples: Examples) -> NDArray[np.bool_]:
-        return _among(text_marks(examples, _TELLING), self.texts.tolist())
+        """Say of each example whether the model learned from one of its texts."""
+        return _among(text_marks(examples, SHORTEST_IN_OVERLAP), self.texts)
 
 
-def _distinct(marks: Marks) -> NDArray[np.int64]:
-    return np.unique(np.array([mark for own in marks for mark in own], np.int64))
+def _distinct(marking: Marks) -> NDArray[np.int64]:
+    return np.unique(np.fromiter(chain.from_iterable(marking), np.int64))
 
 
-def _among(marks: Marks, known: Sequence[int]) -> NDArray[np.bool_]:
-    wanted = set(known)
-    return np.array([not wanted.isdisjoint(own) for own in marks], bool)
+def _among(marking: Marks, hashes: NDArray[np.int64]) -> NDArray[np.bool_]:
+    known = set(hashes.tolist())
+    return np.array([not known.isdisjoint(marks) for marks in marking], bool)
 
 
 def _hash(text: str) -> int:

@@ -14,7 +14,7 @@ HOSTILE = "</script><script>document.title='owned'</script><img src=x onerror=al
 
 
 @pytest.fixture(scope="package")
-def scored(ray, tmp_path_factory):
+def scored(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     hour_ago = (datetime.now(UTC) - timedelta(hours=1)).isoformat()
     odd = [
