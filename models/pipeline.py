@@ -1,4 +1,4 @@
-"""A recipe at work: the one path by which every system is fitted and applied."""
+"""Fit a recipe and predict with it. Every model takes this one path."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -19,15 +19,15 @@ from harken.models.voting import vote
 
 @dataclass(frozen=True)
 class TrainingRows:
-    """Which examples to learn from, and each one's level and weight."""
+    """Training rows name the examples to learn from, with each one's level and weight."""
 
     rows: Rows
     y: Rows
     weights: Matrix = None
     validation: "TrainingRows | None" = None
-    """Other examples, by which a network may choose its epoch."""
+    """A network may choose its best epoch on these other examples."""
     groups: Rows | None = None
-    """As in `Sample`."""
+    """Each row has a group, as in `Sample`."""
 
     def with_pseudo_labels(self, rows: Rows, y: Rows, weight: float) -> "TrainingRows":
         """Add rows whose levels a model gave. They are learned from, and never held out."""
@@ -42,43 +42,55 @@ class TrainingRows:
 
 
 class Pipeline:
+    """A pipeline holds a recipe's blocks and estimator, or the pipelines of its members."""
+
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
-        self.blocks, self.estimator = deepcopy(recipe.blocks), deepcopy(recipe.estimator)
+        self.blocks = deepcopy(recipe.blocks)
+        self.estimator = deepcopy(recipe.estimator)
         self.members = {name: Pipeline(member) for name, member in recipe.whole_members.items()}
 
     def fit(
-        self, extracts: Extracts, lesson: TrainingRows, seed: int, context: Context | None = None
+        self, extracts: Extracts, training: TrainingRows, seed: int, context: Context | None = None
     ) -> Self:
-        """Nothing is learned from a row that is not in the lesson."""
+        """Fit every block and estimator. Nothing is learned from outside the training rows."""
         for member in self.members.values():
-            member.fit(extracts, lesson, seed, context)
-        if self.estimator:
-            for _, part in self.parts():
-                part.start_from(extracts.pretrained.get(part.source or "", {}))
-            extracted = self._extracted(extracts, lesson.rows, self.recipe.moments_only)
-            for block, x in zip(self.blocks.values(), extracted, strict=True):
-                block.fit(x, lesson.y)
-            weights = np.ones(len(lesson.y)) if lesson.weights is None else lesson.weights
-            sample = Sample(self._columns(extracted), lesson.y, weights, groups=lesson.groups)
-            if (own := lesson.validation) and self.estimator.takes in ("sequence", "text"):
-                x = self._columns(self._extracted(extracts, own.rows))
-                sample = replace(sample, validation=Sample(x, own.y, np.ones(len(own.y))))
-            self.estimator.fit(sample, seed, context or Context())
+            member.fit(extracts, training, seed, context)
+        if self.estimator is None:
+            return self
+
+        for _, part in self.parts():
+            if part.source:
+                part.start_from(extracts.pretrained.get(part.source, {}))
+        extracted = self._extracted(extracts, training.rows, moments=self.recipe.moments_only)
+        for block, x in zip(self.blocks.values(), extracted, strict=True):
+            block.fit(x, training.y)
+
+        weights = np.ones(len(training.y)) if training.weights is None else training.weights
+        sample = Sample(self._transformed(extracted), training.y, weights, groups=training.groups)
+        validation = training.validation
+        if validation and self.estimator.takes in ("sequence", "text"):
+            x = self._transformed(self._extracted(extracts, validation.rows))
+            sample = replace(sample, validation=Sample(x, validation.y, np.ones(len(validation.y))))
+        self.estimator.fit(sample, seed, context or Context())
         return self
 
     def predict_log_proba(self, extracts: Extracts, rows: Rows | slice = slice(None)) -> Matrix:
-        """Not yet calibrated."""
+        """Predict the log-probability of each level for these rows, before calibration."""
         if self.estimator:
-            return self.estimator.predict_log_proba(self._columns(self._extracted(extracts, rows)))
-        logs = [member.predict_log_proba(extracts, rows) for member in self.members.values()]
-        return vote(logs, [each.weight for each in self.recipe.members.values()], self.recipe.power)
+            x = self._transformed(self._extracted(extracts, rows))
+            return self.estimator.predict_log_proba(x)
+        weights = [member.weight for member in self.recipe.members.values()]
+        return vote(self._member_logs(extracts, rows), weights, self.recipe.power)
 
     def raw(self, extracts: Extracts, rows: Rows | slice = slice(None)) -> Matrix:
-        """What validation needs: the same or, if weights are to be chosen, each member's apart."""
-        if not self.recipe.choose_weights:
-            return self.predict_log_proba(extracts, rows)
-        return np.stack([m.predict_log_proba(extracts, rows) for m in self.members.values()], 1)
+        """Predict log-probabilities for validation.
+
+        If validation is to choose the members' weights, each member's are kept apart on axis 1.
+        """
+        if self.recipe.choose_weights:
+            return np.stack(self._member_logs(extracts, rows), axis=1)
+        return self.predict_log_proba(extracts, rows)
 
     def state(self) -> Learned:
         """Return what every part learned, under keys such as `features.words.idf`."""
@@ -102,14 +114,14 @@ class Pipeline:
         return sum(len(value) if isinstance(value, bytes) else value.nbytes for value in values)
 
     def leaves(self) -> Iterator["Pipeline"]:
-        """Those that have an estimator."""
+        """Yield the pipelines that have an estimator, from among this one and its members."""
         if self.estimator:
             yield self
         for member in self.members.values():
             yield from member.leaves()
 
     def parts(self, path: str = "") -> Iterator[tuple[str, Part]]:
-        """Every block and estimator, under its path in the recipe."""
+        """Yield every block and estimator, with its path in the recipe."""
         for name, block in self.blocks.items():
             yield from block.walk(f"{path}features.{name}")
         if self.estimator:
@@ -117,11 +129,15 @@ class Pipeline:
         for name, member in self.members.items():
             yield from member.parts(f"{path}members.{name}.")
 
-    def _extracted(
-        self, extracts: Extracts, rows: Rows | slice, moments: bool = False
-    ) -> list[Matrix]:
-        return [extracts[View(b, self.recipe.days, moments)][rows] for b in self.blocks.values()]
+    def _member_logs(self, extracts: Extracts, rows: Rows | slice) -> list[Matrix]:
+        return [member.predict_log_proba(extracts, rows) for member in self.members.values()]
 
-    def _columns(self, extracted: list[Matrix]) -> Matrix:
+    def _extracted(
+        self, extracts: Extracts, rows: Rows | slice, *, moments: bool = False
+    ) -> list[Matrix]:
+        views = (View(block, self.recipe.days, moments) for block in self.blocks.values())
+        return [extracts[view][rows] for view in views]
+
+    def _transformed(self, extracted: list[Matrix]) -> Matrix:
         pairs = zip(self.blocks.values(), extracted, strict=True)
         return side_by_side([block.transform(x) for block, x in pairs])

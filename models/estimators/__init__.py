@@ -1,4 +1,4 @@
-"""The estimators that a recipe can name. Each imports its library only when it is used."""
+"""A recipe can name these estimators. Each imports its library only when it is used."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -24,7 +24,7 @@ _Single = Forest | Gru | LightGBM | Logistic | NaiveBayes | Ordinal | Svm | Wind
 
 @dataclass(kw_only=True)
 class Several(Estimator):
-    """Estimators on the same features and resampling."""
+    """An ensemble fits several estimators on the same features and resampling."""
 
     members: Annotated[
         dict[str, Annotated[_Single, Field(discriminator="kind")]], Field(min_length=1)
@@ -47,23 +47,23 @@ class Several(Estimator):
         for member in self.members.values():
             member.fit(sample, seed, context)
 
-    def _logs(self, x: Matrix) -> list[Matrix]:
+    def _member_logs(self, x: Matrix) -> list[Matrix]:
         return [member.predict_log_proba(x) for member in self.members.values()]
 
 
 @dataclass(kw_only=True)
 class Vote(Several):
-    """The mean of the members' probabilities."""
+    """A vote takes the mean of its members' probabilities."""
 
     kind: Literal["vote"] = "vote"
 
     def predict_log_proba(self, x: Matrix) -> Matrix:
-        return vote(self._logs(x))
+        return vote(self._member_logs(x))
 
 
 @dataclass(kw_only=True)
 class Stack(Several):
-    """Logistic regression on the members' probabilities for rows that they did not learn from."""
+    """A stack fits logistic regression to its members' probabilities for held-out rows."""
 
     kind: Literal["stack"] = "stack"
     folds: Annotated[int, Field(ge=2)] = 3
@@ -79,21 +79,23 @@ class Stack(Several):
         for level in range(sample.classes):
             rows = np.flatnonzero(sample.y == level)
             fold[rows] = np.arange(len(rows)) * self.folds // len(rows)
+        # A level's only row is always learned from, or a fold would lack that level.
         alone = np.bincount(sample.y)[sample.y] == 1
-        said = np.zeros((len(sample.y), len(self.members) * sample.classes))
+        held_out = np.zeros((len(sample.y), len(self.members) * sample.classes))
         for number in np.unique(fold):
             inner = deepcopy(self)
-            Several._learn(inner, sample[np.flatnonzero((fold != number) | alone)], seed, context)
-            if not context.rank:
-                said[fold == number] = inner._said(sample.x[fold == number])
+            training = sample[np.flatnonzero((fold != number) | alone)]
+            Several._learn(inner, training, seed, context)
+            if context.rank == 0:
+                held_out[fold == number] = inner._member_probabilities(sample.x[fold == number])
         super()._learn(sample, seed, context)
-        self.top.fit(replace(sample, x=said), seed, context)
+        self.top.fit(replace(sample, x=held_out), seed, context)
 
     def predict_log_proba(self, x: Matrix) -> Matrix:
-        return self.top.predict_log_proba(self._said(x))
+        return self.top.predict_log_proba(self._member_probabilities(x))
 
-    def _said(self, x: Matrix) -> Matrix:
-        return np.exp(np.hstack(self._logs(x)))
+    def _member_probabilities(self, x: Matrix) -> Matrix:
+        return np.exp(np.hstack(self._member_logs(x)))
 
 
 AnyEstimator = Annotated[_Single | Stack | Transformer | Vote, Field(discriminator="kind")]

@@ -23,18 +23,19 @@ Dropout = Annotated[float, Field(ge=0, lt=1)]
 
 @dataclass(frozen=True)
 class Sample:
-    """Rows to learn from. `y` counts levels from 0, the lowest, and holds each of them."""
+    """A sample holds rows to learn from. `y` counts levels from 0, and holds each of them."""
 
     x: Matrix
     y: Rows
     weights: NDArray[np.float64]
     validation: "Sample | None" = None
-    """Other rows, which may say when to stop."""
+    """These other rows may say when to stop."""
     groups: Rows | None = None
-    """Each row's group, or `PSEUDO_LABELLED`. Without them, each row is a group of its own."""
+    """Each row has a group or `PSEUDO_LABELLED`. By default, it is a group of its own."""
 
     @property
     def classes(self) -> int:
+        """Return the number of levels."""
         return int(self.y.max()) + 1
 
     def __getitem__(self, rows: Rows | slice) -> Self:
@@ -54,27 +55,29 @@ class Sample:
 
 @dataclass(kw_only=True)
 class Estimator(Part, ABC):
+    """An estimator is the part of a pipeline that learns levels from the blocks' columns."""
+
     resample: tuple[Literal["smote", "condense"], ...] = ()
     balance: Share = 0.0
     """At 1 every class weighs the same in all, and at 0 every row does."""
     class_weights: dict[Annotated[int, Field(ge=0)], Positive] = field(default_factory=dict)
-    """A further factor for a level, by its place from 0."""
+    """These multiply the weights of levels, which are counted from 0."""
 
     takes: ClassVar[Shape] = "columns"
 
     @property
     def parallel(self) -> bool:
-        """Whether several workers can share a fit. If not, the first does it alone."""
+        """Tell whether several workers can share a fit. If not, the first does it alone."""
         return False
 
     @property
     def threaded(self) -> bool:
-        """Whether a fit can use several threads, and give the same model with any number."""
+        """Tell whether a fit can use several threads, and give the same model with any number."""
         return False
 
     def fit(self, sample: Sample, seed: int, context: Context) -> Self:
-        """Every worker calls this with all the rows."""
-        if context.rank and not self.parallel:
+        """Resample and weigh the rows, then learn. Every worker calls this with all the rows."""
+        if context.rank > 0 and not self.parallel:
             return self
         for step in self.resample:
             if step == "smote":
@@ -88,7 +91,9 @@ class Estimator(Part, ABC):
         return self
 
     @abstractmethod
-    def _learn(self, sample: Sample, seed: int, context: Context) -> None: ...
+    def _learn(self, sample: Sample, seed: int, context: Context) -> None:
+        """Learn from rows that have been resampled and weighted."""
 
     @abstractmethod
-    def predict_log_proba(self, x: Matrix) -> Matrix: ...
+    def predict_log_proba(self, x: Matrix) -> Matrix:
+        """Predict each row's log-probability of each level, before calibration."""

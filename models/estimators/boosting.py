@@ -1,4 +1,4 @@
-"""XGBoost and LightGBM. A booster is saved in its library's own format."""
+"""Fit boosted trees with XGBoost or LightGBM, and save them in the library's own format."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,7 +11,7 @@ from harken.featurize.part import Matrix
 from harken.models.context import Context
 from harken.models.estimators.base import Count, Estimator, Positive, Sample
 
-_Part = Annotated[float, Field(gt=0, le=1)]
+_Fraction = Annotated[float, Field(gt=0, le=1)]
 
 
 @dataclass(kw_only=True)
@@ -19,15 +19,15 @@ class _Booster(Estimator):
     rate: Positive = 0.1
     trees: Count = 100
     depth: Count = 6
-    subsample: _Part = 1.0
-    column_sample: _Part = 1.0
+    subsample: _Fraction = 1.0
+    column_sample: _Fraction = 1.0
 
     @property
     def threaded(self) -> bool:
         return True
 
     def _settings(self, sample: Sample, seed: int, context: Context) -> dict[str, Any]:
-        """Under the names that both libraries know."""
+        """Return the settings that both libraries know by the same names."""
         return {
             "num_class": sample.classes,
             "learning_rate": self.rate,
@@ -41,6 +41,8 @@ class _Booster(Estimator):
 
 @dataclass(kw_only=True)
 class XGBoost(_Booster):
+    """XGBoost fits boosted trees. Several workers can share the rows."""
+
     kind: Literal["xgboost"] = "xgboost"
     gamma: Annotated[float, Field(ge=0)] = 0.0
 
@@ -51,20 +53,24 @@ class XGBoost(_Booster):
     def _learn(self, sample: Sample, seed: int, context: Context) -> None:
         import xgboost
 
-        mine = sample[context.rank :: context.workers]
-        own = {"objective": "multi:softprob", "gamma": self.gamma, "verbosity": 0}
-        rows = xgboost.DMatrix(mine.x, mine.y, weight=mine.weights, nthread=context.threads)
-        booster = xgboost.train(self._settings(sample, seed, context) | own, rows, self.trees)
+        shard = sample[context.rank :: context.workers]
+        settings = self._settings(sample, seed, context) | {
+            "objective": "multi:softprob",
+            "gamma": self.gamma,
+            "verbosity": 0,
+        }
+        rows = xgboost.DMatrix(shard.x, shard.y, weight=shard.weights, nthread=context.threads)
+        booster = xgboost.train(settings, rows, num_boost_round=self.trees)
         self.ubj_ = bytes(booster.save_raw("ubj"))
 
     def predict_log_proba(self, x: Matrix) -> Matrix:
-        margins = _xgboost(self.ubj_).inplace_predict(x, predict_type="margin")
+        margins = _load_xgboost(self.ubj_).inplace_predict(x, predict_type="margin")
         return log_softmax(margins.astype(float), axis=1)
 
 
 @dataclass(kw_only=True)
 class LightGBM(_Booster):
-    """One worker fits it on all the rows, with threads."""
+    """LightGBM fits boosted trees. One worker takes all the rows, and uses threads."""
 
     kind: Literal["lightgbm"] = "lightgbm"
     leaves: Annotated[int, Field(ge=2)] = 31
@@ -81,23 +87,27 @@ class LightGBM(_Booster):
             "verbosity": -1,
         }
         rows = lightgbm.Dataset(sample.x, sample.y, weight=sample.weights)
-        booster = lightgbm.train(settings, rows, self.trees, keep_training_booster=True)
+        booster = lightgbm.train(
+            settings, rows, num_boost_round=self.trees, keep_training_booster=True
+        )
         # The parameters that follow the trees name the number of threads, and serve no prediction.
         self.txt_ = booster.model_to_string().partition("\nparameters:")[0].encode()
 
     def predict_log_proba(self, x: Matrix) -> Matrix:
-        return log_softmax(_lightgbm(self.txt_).predict(x, raw_score=True, num_threads=1), axis=1)
+        return log_softmax(
+            _load_lightgbm(self.txt_).predict(x, raw_score=True, num_threads=1), axis=1
+        )
 
 
 @lru_cache(maxsize=8)
-def _xgboost(saved: bytes) -> Any:
+def _load_xgboost(saved: bytes) -> Any:
     import xgboost
 
     return xgboost.Booster({"nthread": 1}, model_file=bytearray(saved))
 
 
 @lru_cache(maxsize=8)
-def _lightgbm(saved: bytes) -> Any:
+def _load_lightgbm(saved: bytes) -> Any:
     import lightgbm
 
     return lightgbm.Booster(model_str=saved.decode())

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from harken.featurize.examples import Rows
 
 PSEUDO_LABELLED = -1
-"""The group of rows whose levels no person gave."""
+"""This is the group of rows whose levels no person gave."""
 _SHARE = 0.15
 
 

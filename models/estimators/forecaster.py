@@ -1,4 +1,7 @@
-"""The block of a forecaster's errors. It is here, and not in `featurize`, as it needs the loop."""
+"""Turn a forecaster's errors into features.
+
+This block is here, and not in `featurize`, because it needs the training loop.
+"""
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -12,19 +15,21 @@ from harken.featurize.part import Learned, Matrix
 from harken.featurize.scores import NAMES
 from harken.models.context import Context
 from harken.models.estimators.base import Count, Positive
-from harken.models.estimators.isolation import keeping_random_state
+from harken.models.estimators.isolation import keeping_accelerate_state, keeping_random_state
 
 if TYPE_CHECKING:
     from harken.models.networks.loop import Fit
 
 _HELD_OUT = 0.1
+_BATCH_ROWS = 2048
 
 
 @dataclass(kw_only=True, unsafe_hash=True)
 class Anomaly(OfTimeline):
-    """How far each of a post's affect scores lies from what the posts before it led to expect.
+    """This block measures how far a post's affect scores lie from their forecast.
 
-    Its forecaster needs no labels. Unless it has been given one, `fit` trains one on its own rows.
+    The forecaster reads the posts before it, and needs no labels. Unless the block has been given
+    a pretrained one, `fit` trains one on its own rows.
     """
 
     block: Literal["anomaly"] = "anomaly"
@@ -40,13 +45,18 @@ class Anomaly(OfTimeline):
         return self.extraction
 
     def extract(self, examples: Examples) -> Matrix:
-        """Before a timeline's start lie scores of zero, which no post has."""
+        """Extract the scores of each post and those before it.
+
+        Before a timeline's start lie scores of zero, which no post has.
+        """
         return np.nan_to_num(examples.past(self.posts))
 
     def fit(self, x: Matrix, y: object = None) -> Self:
-        self.load_state(
-            self._pretrained or _trained(replace(self, weight=1, scale="none"), x.tobytes())
-        )
+        if self._pretrained:
+            self.load_state(self._pretrained)
+        else:
+            # Weight and scale do not change the forecaster, so they are kept out of the cache key.
+            self.load_state(_trained(replace(self, weight=1, scale="none"), x.tobytes()))
         return super().fit(self._errors(x))
 
     def transform(self, x: Matrix) -> Matrix:
@@ -54,7 +64,10 @@ class Anomaly(OfTimeline):
 
     @keeping_random_state()
     def forecasting(self, x: Matrix) -> "Fit":
-        """The last rows, and so mostly whole timelines, say when to stop."""
+        """Set up the training of a new forecaster on extracted rows.
+
+        The last rows, and so mostly whole timelines, say when to stop.
+        """
         import torch
 
         from harken.models.networks.loop import Fit, Schedule
@@ -63,20 +76,20 @@ class Anomaly(OfTimeline):
 
         torch.manual_seed(0)
         held = max(1, round(_HELD_OUT * len(x)))
-        learned, checked = (
+        training, validation = (
             Tensors(torch.tensor(rows[:, :-1]), torch.tensor(rows[:, -1]))
             for rows in (x[:-held], x[-held:])
         )
         schedule = Schedule(
-            self.epochs,
-            self.rate,
-            self.batch_size,
-            self.patience,
+            epochs=self.epochs,
+            rate=self.rate,
+            batch_size=self.batch_size,
+            patience=self.patience,
             checkpoint_steps=2000,
             optimizer="adam",
             fading=0.9,
         )
-        return Fit(Forecaster(self.hidden), Huber(), learned, checked, schedule)
+        return Fit(Forecaster(self.hidden), Huber(), training, validation, schedule)
 
     def state_after(self, fit: "Fit") -> Learned:
         """Return the state that holds the network of a `forecasting` fit that has run."""
@@ -92,14 +105,16 @@ class Anomaly(OfTimeline):
 
         self.safetensors_: bytes
         network = restored(self.safetensors_, Forecaster, self.hidden)
-        forecasts = [network(part) for part in torch.tensor(x[:, :-1]).split(2048)]
+        forecasts = [network(batch) for batch in torch.tensor(x[:, :-1]).split(_BATCH_ROWS)]
         return np.abs(x[:, -1] - torch.cat(forecasts).numpy())
 
 
 @lru_cache(maxsize=12)
 @keeping_random_state()
+@keeping_accelerate_state()
 def _trained(block: Anomaly, rows: bytes) -> Learned:
-    """Trials and rival recipes on the same fold share a forecaster."""
-    fit = block.forecasting(np.frombuffer(rows, "f4").reshape(-1, block.posts + 1, len(NAMES)))
+    """Train a forecaster. The cache lets trials and rival recipes on one fold share it."""
+    x = np.frombuffer(rows, np.float32).reshape(-1, block.posts + 1, len(NAMES))
+    fit = block.forecasting(x)
     fit.run(Context())
     return block.state_after(fit)

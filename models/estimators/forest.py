@@ -1,4 +1,4 @@
-"""scikit-learn's random forest and extra trees, saved as arrays of nodes."""
+"""Fit scikit-learn's random forest or extra trees, and save them as arrays of nodes."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -10,24 +10,27 @@ from harken.featurize.part import Matrix
 from harken.models.context import Context
 from harken.models.estimators.base import Count, Estimator, Sample
 
-_ROWS = 256
+_BATCH_ROWS = 256
 
 
 @dataclass(kw_only=True)
 class Forest(Estimator):
+    """A forest averages the votes of randomised trees. It predicts with NumPy alone."""
+
     kind: Literal["forest"] = "forest"
     extra: bool = False
-    """Extremely randomised trees."""
+    """This chooses extremely randomised trees."""
     trees: Count = 100
     leaf: Count = 1
-    """The fewest rows in one."""
+    """A leaf has at least this many rows."""
 
     def _learn(self, sample: Sample, seed: int, context: Context) -> None:
         from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
         kind = ExtraTreesClassifier if self.extra else RandomForestClassifier
-        forest = kind(self.trees, min_samples_leaf=self.leaf, random_state=seed)
-        trees = [each.tree_ for each in forest.fit(sample.x, sample.y, sample.weights)]
+        forest = kind(n_estimators=self.trees, min_samples_leaf=self.leaf, random_state=seed)
+        forest.fit(sample.x, sample.y, sample_weight=sample.weights)
+        trees = [estimator.tree_ for estimator in forest]
         sizes = [tree.node_count for tree in trees]
         self.roots_ = np.cumsum(sizes) - sizes
         children = np.hstack([(tree.children_left, tree.children_right) for tree in trees])
@@ -40,15 +43,21 @@ class Forest(Estimator):
 
     def predict_log_proba(self, x: Matrix) -> Matrix:
         used, places = np.unique(self.columns_, return_inverse=True)
-        parts = (x[start : start + _ROWS][:, used] for start in range(0, x.shape[0], _ROWS))
-        shares = [self._shares(p.toarray() if sparse.issparse(p) else p, places) for p in parts]
+        shares = []
+        for start in range(0, x.shape[0], _BATCH_ROWS):
+            batch = x[start : start + _BATCH_ROWS][:, used]
+            dense = batch.toarray() if sparse.issparse(batch) else batch
+            shares.append(self._shares(dense, places))
         # That no tree votes for a level does not make it impossible.
         smoothed = np.concatenate(shares) + 0.5 / self.trees
         return np.log(smoothed / smoothed.sum(axis=1, keepdims=True))
 
     def _shares(self, x: Matrix, places: Matrix) -> Matrix:
-        nodes, before = np.tile(self.roots_, (len(x), 1)), None
-        while not np.array_equal(nodes, before):  # type: ignore[arg-type]
+        """Walk each row down every tree, and average the levels' shares in its leaves."""
+        nodes = np.tile(self.roots_, (len(x), 1))
+        while True:
             above = np.take_along_axis(x, places[nodes], axis=1) > self.thresholds_[nodes]
-            before, nodes = nodes, self.children_[nodes, above.astype(int)]
-        return self.shares_[nodes].mean(axis=1, dtype=float)
+            children = self.children_[nodes, above.astype(int)]
+            if np.array_equal(children, nodes):
+                return self.shares_[nodes].mean(axis=1, dtype=float)
+            nodes = children

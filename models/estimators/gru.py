@@ -1,4 +1,4 @@
-"""A bidirectional GRU that gives each of an author's timelines a level."""
+"""Give each of an author's timelines a level with a bidirectional GRU."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from harken.featurize.part import Matrix
 from harken.models.calibration import risk
 from harken.models.context import Context
 from harken.models.estimators.base import Count, Dropout, Estimator, Positive, Sample
-from harken.models.estimators.isolation import keeping_random_state
+from harken.models.estimators.isolation import keeping_accelerate_state, keeping_random_state
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -24,7 +24,7 @@ _STRETCH = 256
 
 @dataclass(kw_only=True)
 class Gru(Estimator):
-    """Each timeline learns its author's label. It reads the `sequence` block."""
+    """This estimator reads the `sequence` block. Each timeline learns its author's label."""
 
     kind: Literal["gru"] = "gru"
     combine: Literal["highest", "mean", "vote"] = "highest"
@@ -39,6 +39,7 @@ class Gru(Estimator):
     takes: ClassVar[Shape] = "sequence"
 
     @keeping_random_state()
+    @keeping_accelerate_state()
     def _learn(self, sample: Sample, seed: int, context: Context) -> None:
         import torch
 
@@ -49,17 +50,19 @@ class Gru(Estimator):
 
         torch.manual_seed(seed)
         self.sizes_ = np.array([sample.x[0].shape[1] - 1, sample.classes])
-        learned, checked = (_Timelines.of(part, sample.classes) for part in sample.held_out(seed))
+        training, validation = (
+            _Timelines.of(rows, sample.classes) for rows in sample.held_out(seed)
+        )
         schedule = Schedule(
-            self.epochs,
-            self.rate,
-            self.batch_size,
-            self.patience,
-            seed,
+            epochs=self.epochs,
+            rate=self.rate,
+            batch_size=self.batch_size,
+            patience=self.patience,
+            seed=seed,
             optimizer="rmsprop",
             fading=1,
         )
-        fit = Fit(BiGru(*self._sizes), CrossEntropy(), learned, checked, schedule)
+        fit = Fit(BiGru(*self._sizes), CrossEntropy(), training, validation, schedule)
         fit.run(Context())
         self.safetensors_ = weights_of(fit.network)
 
@@ -68,14 +71,20 @@ class Gru(Estimator):
         from harken.models.networks.weights import restored
 
         network = restored(self.safetensors_, BiGru, *self._sizes)
-        logits = ([network(*_padded([own]))[0].numpy() for own in _parted(each)] for each in x)
-        return np.array([self._combined(log_softmax(np.array(e, float), axis=1)) for e in logits])
+        authors = []
+        for posts in x:
+            timelines = _split_timelines(posts)
+            logits = [network(*_padded([timeline]))[0].numpy() for timeline in timelines]
+            authors.append(self._combined(log_softmax(np.array(logits, float), axis=1)))
+        return np.array(authors)
 
     @property
     def _sizes(self) -> tuple[int, int, int, float, int]:
+        """Return the arguments of `BiGru`."""
         return int(self.sizes_[0]), self.hidden, self.dense, self.dropout, int(self.sizes_[1])
 
     def _combined(self, logs: Matrix) -> Matrix:
+        """Combine the log-probabilities of an author's timelines into the author's."""
         called = logs.argmax(axis=1)
         if self.combine == "highest":
             return logs[np.lexsort((risk(np.exp(logs)), called))[-1]]
@@ -87,6 +96,8 @@ class Gru(Estimator):
 
 @dataclass(frozen=True)
 class _Timelines:
+    """These are the training loop's rows: stretches of timelines, with their authors' levels."""
+
     values: Matrix
     lengths: list[int]
     targets: "Tensor"
@@ -95,24 +106,34 @@ class _Timelines:
     def of(cls, sample: Sample, classes: int) -> "_Timelines":
         from harken.models.networks.objectives import weighted_levels
 
-        own = [
-            [t[n : n + _STRETCH] for t in _parted(posts) for n in range(0, len(t), _STRETCH)]
-            for posts in sample.x
-        ]
-        counts = np.array(list(map(len, own)))
+        by_author = [_stretches(posts) for posts in sample.x]
+        counts = np.array([len(stretches) for stretches in by_author])
         # An author counts once, however many timelines they have.
-        each = Sample(
-            ragged([stretch for stretches in own for stretch in stretches]),
-            sample.y.repeat(counts),
-            (sample.weights / counts).repeat(counts),
+        rows = Sample(
+            x=ragged([stretch for stretches in by_author for stretch in stretches]),
+            y=sample.y.repeat(counts),
+            weights=(sample.weights / counts).repeat(counts),
         )
-        return cls(each.x, list(map(len, each.x)), weighted_levels(each.y, each.weights, classes))
+        return cls(
+            rows.x,
+            [len(stretch) for stretch in rows.x],
+            weighted_levels(rows.y, rows.weights, classes),
+        )
 
     def inputs(self, rows: Rows) -> tuple["Tensor", ...]:
         return _padded(self.values[rows])
 
 
-def _parted(posts: Matrix) -> list[Matrix]:
+def _stretches(posts: Matrix) -> list[Matrix]:
+    return [
+        timeline[start : start + _STRETCH]
+        for timeline in _split_timelines(posts)
+        for start in range(0, len(timeline), _STRETCH)
+    ]
+
+
+def _split_timelines(posts: Matrix) -> list[Matrix]:
+    """Split an author's posts by the first column, which numbers their timelines."""
     order = posts[:, 0].argsort(kind="stable")
     return np.split(posts[order, 1:], np.flatnonzero(np.diff(posts[order, 0])) + 1)
 

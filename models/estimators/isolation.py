@@ -17,3 +17,24 @@ def keeping_random_state() -> Iterator[None]:
             yield
         finally:
             torch.manual_seed(seed)  # A GPU that starts later takes the last seed that was set.
+
+
+@contextmanager
+def keeping_accelerate_state() -> Iterator[None]:
+    """Give accelerate an empty state, and put the caller's back afterwards.
+
+    accelerate keeps the device and precision of a process's first `Accelerator` for all later
+    ones, and has no public way to set them aside.
+    """
+    from accelerate.state import AcceleratorState, GradientState, PartialState
+
+    states = [kind._shared_state for kind in (AcceleratorState, GradientState, PartialState)]
+    copies = [dict(state) for state in states]
+    for state in states:
+        state.clear()
+    try:
+        yield
+    finally:
+        for state, copy in zip(states, copies, strict=True):
+            state.clear()
+            state.update(copy)

@@ -1,4 +1,4 @@
-"""scikit-learn's linear classifiers. Each is saved as a matrix and a vector."""
+"""Fit scikit-learn's linear classifiers, and save each as a matrix and a vector."""
 
 import warnings
 from dataclasses import dataclass
@@ -18,9 +18,10 @@ class _Linear(Estimator):
     def predict_log_proba(self, x: Matrix) -> Matrix:
         return log_softmax((x @ self.slopes_).astype(np.float64) + self.intercepts_, axis=1)
 
-    def _keep(self, slopes: Matrix, intercepts: Matrix) -> None:
+    def _set_coefficients(self, slopes: Matrix, intercepts: Matrix) -> None:
         if len(slopes) == 1:  # For two classes scikit-learn gives only the second's.
-            slopes, intercepts = np.vstack([0 * slopes, slopes]), np.r_[0, intercepts]
+            slopes = np.vstack([0 * slopes, slopes])
+            intercepts = np.r_[0, intercepts]
         self.slopes_ = np.ascontiguousarray(slopes.T, np.float32)
         self.intercepts_ = intercepts.astype(np.float32)
 
@@ -30,14 +31,16 @@ class _Linear(Estimator):
         # Whatever a solver reaches is measured on held-out rows.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             solver.fit(sample.x, sample.y, sample_weight=sample.weights)
-        self._keep(solver.coef_, solver.intercept_)
+        self._set_coefficients(solver.coef_, solver.intercept_)
 
 
 @dataclass(kw_only=True)
 class Logistic(_Linear):
+    """This estimator is multinomial logistic regression."""
+
     kind: Literal["logistic"] = "logistic"
     c: Positive = 1.0
-    """The inverse of the strength of regularisation."""
+    """This is the inverse of the strength of regularisation."""
 
     def _learn(self, sample: Sample, seed: int, context: Context) -> None:
         from sklearn.linear_model import LogisticRegression
@@ -47,7 +50,7 @@ class Logistic(_Linear):
 
 @dataclass(kw_only=True)
 class Svm(_Linear):
-    """Its margins stand in for log-odds until they are calibrated."""
+    """This estimator is a linear SVM. Its margins stand in for log-odds until calibration."""
 
     kind: Literal["svm"] = "svm"
     c: Positive = 1.0
@@ -60,7 +63,10 @@ class Svm(_Linear):
 
 @dataclass(kw_only=True)
 class Ordinal(_Linear):
-    """Ridge regression on a level's place. Few labels teach one axis better than many."""
+    """This estimator is ridge regression on a level's place.
+
+    Few labels teach one axis better than they teach many.
+    """
 
     kind: Literal["ordinal"] = "ordinal"
     c: Positive = 1.0
@@ -68,16 +74,18 @@ class Ordinal(_Linear):
     def _learn(self, sample: Sample, seed: int, context: Context) -> None:
         from sklearn.linear_model import Ridge
 
-        line, places = (
-            Ridge(1 / self.c).fit(sample.x, sample.y, sample.weights),
-            np.arange(sample.classes),
-        )
+        line = Ridge(alpha=1 / self.c).fit(sample.x, sample.y, sample_weight=sample.weights)
+        places = np.arange(sample.classes)
         # Up to a term that all levels share, this is -(prediction - place)² / 2.
-        self._keep(np.outer(places, line.coef_), places * line.intercept_ - places**2 / 2)
+        self._set_coefficients(
+            np.outer(places, line.coef_), places * line.intercept_ - places**2 / 2
+        )
 
 
 @dataclass(kw_only=True)
 class NaiveBayes(_Linear):
+    """This estimator is multinomial naive Bayes, which needs counts."""
+
     kind: Literal["naive-bayes"] = "naive-bayes"
     smoothing: Positive = 1.0
 
@@ -89,5 +97,6 @@ class NaiveBayes(_Linear):
                 "Naive Bayes needs counts, but a block gives values below zero. "
                 'Give that block scale = "none", or leave it out.'
             )
-        solved = MultinomialNB(alpha=self.smoothing).fit(sample.x, sample.y, sample.weights)
-        self._keep(solved.feature_log_prob_, solved.class_log_prior_)
+        bayes = MultinomialNB(alpha=self.smoothing)
+        bayes.fit(sample.x, sample.y, sample_weight=sample.weights)
+        self._set_coefficients(bayes.feature_log_prob_, bayes.class_log_prior_)

@@ -1,1 +1,1 @@
-"""Measure a model's predictions, and put the figures into words."""
+"""Measure a model's predictions, and put the metrics into words."""

@@ -1,4 +1,4 @@
-"""The window and coverage metrics of CLPsych 2022 (Tsakalidis et al. 2022)."""
+"""Compute the window and coverage metrics of CLPsych 2022 (Tsakalidis et al. 2022)."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,23 +12,30 @@ from harken.featurize.examples import Rows
 from harken.featurize.part import Matrix
 
 Pair = tuple[float | None, float | None]
-"""Precision and recall. None is undefined."""
+"""A pair holds precision and recall. None means undefined."""
 
 
 def window(truth: Matrix, called: Matrix, size: int) -> Pair:
-    """Each true post in turn claims the earliest unclaimed call within `size` posts."""
-    posts, calls = np.flatnonzero(truth), np.flatnonzero(called)
-    matches = free = 0
+    """Measure precision and recall in one timeline, where a call may be `size` posts off.
+
+    Each true post in turn claims the earliest unclaimed call within that distance.
+    """
+    posts = np.flatnonzero(truth)
+    calls = np.flatnonzero(called)
+    matches = 0
+    unclaimed = 0
     for post in posts:
-        free = max(free, int(calls.searchsorted(post - size)))
-        if free < len(calls) and calls[free] <= post + size:
-            matches, free = matches + 1, free + 1
-    return matches / len(calls) if len(calls) else None, matches / len(posts) if len(
-        posts
-    ) else None
+        unclaimed = max(unclaimed, int(calls.searchsorted(post - size)))
+        if unclaimed < len(calls) and calls[unclaimed] <= post + size:
+            matches += 1
+            unclaimed += 1
+    precision = matches / len(calls) if len(calls) else None
+    recall = matches / len(posts) if len(posts) else None
+    return precision, recall
 
 
 def coverage(truth: Matrix, called: Matrix) -> Pair:
+    """Measure precision and recall in one timeline, by how far true and called runs overlap."""
     return _covered(called, truth), _covered(truth, called)
 
 
@@ -41,21 +48,25 @@ METRICS: dict[str, Callable[[Matrix, Matrix], Pair]] = {
 
 @dataclass(frozen=True)
 class OverTimelines:
-    """As in the shared task, `f1` joins the means over the levels of precision and of recall."""
+    """This is one metric's result over all timelines.
+
+    As in the shared task, `f1` joins the means over the levels of precision and of recall.
+    """
 
     precision: float
     recall: float
     f1: float
     per_class: dict[str, Pair]
-    """Each the mean over the timelines in which it is defined."""
+    """Each value is the mean over the timelines in which it is defined."""
 
     @classmethod
     def of(cls, name: str, levels: Sequence[str], y: Rows, called: Rows, timelines: Rows) -> Self:
-        """The posts are in order, and `timelines` says whose each is."""
+        """Compute the named metric. The posts are in order, and `timelines` numbers them."""
         ends = np.flatnonzero(np.diff(timelines)) + 1
-        each = list(zip(np.split(y, ends), np.split(called, ends), strict=True))
+        pairs = list(zip(np.split(y, ends), np.split(called, ends), strict=True))
+        metric = METRICS[name]
         per_class = {
-            level: _means([METRICS[name](true == place, said == place) for true, said in each])
+            level: _means([metric(truth == place, calls == place) for truth, calls in pairs])
             for place, level in enumerate(levels)
         }
         # A level that is true somewhere but never called has no precision, and counts as 0.
@@ -65,16 +76,17 @@ class OverTimelines:
 
 
 def _means(pairs: list[Pair]) -> Pair:
-    defined = ([v for v in values if v is not None] for values in zip(*pairs, strict=True))
-    precision, recall = (fmean(values) if values else None for values in defined)
-    return precision, recall
+    precisions = [precision for precision, _ in pairs if precision is not None]
+    recalls = [recall for _, recall in pairs if recall is not None]
+    return fmean(precisions) if precisions else None, fmean(recalls) if recalls else None
 
 
 def _covered(these: Matrix, others: Matrix) -> float | None:
-    """The mean, by length, of each of these runs' best intersection over union with another."""
+    """Average, by length, each of these runs' best intersection over union with another."""
     if not these.any():
         return None
-    (starts, ends), total = _runs(others), 0.0
+    starts, ends = _runs(others)
+    total = 0.0
     for start, end in zip(*_runs(these), strict=True):
         near = slice(ends.searchsorted(start, "right"), starts.searchsorted(end))
         shared = np.minimum(end, ends[near]) - np.maximum(start, starts[near])
@@ -84,5 +96,6 @@ def _covered(these: Matrix, others: Matrix) -> float | None:
 
 
 def _runs(marked: Matrix) -> tuple[Matrix, Matrix]:
+    """Find the starts and ends of the runs of marked posts."""
     edges = np.flatnonzero(np.diff(np.r_[False, marked, False]))
     return edges[::2], edges[1::2]

@@ -1,4 +1,4 @@
-"""A recipe: a level, feature blocks and an estimator, or else a vote of other recipes."""
+"""Define the settings of a recipe, and check that they fit together."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -15,17 +15,18 @@ from harken.featurize.blocks.extracts import View
 from harken.featurize.blocks.ngrams import Ngrams
 from harken.featurize.examples import Examples, Rows, TextSource
 from harken.models.estimators import AnyEstimator, Several
+from harken.models.estimators.base import Estimator
 from harken.models.estimators.forecaster import Anomaly
 from harken.models.estimators.transformer import Transformer
 from harken.models.recipes.search_space import Space
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][\w-]{0,40}$")]
 _REPLIES = "replies"
-_TWIN: dict[str, TextSource] = {"split": "replies", "first": "first reply"}
+_REPLY_TEXTS: dict[str, TextSource] = {"split": "replies", "first": "first reply"}
 
 
 class SelfTraining(BaseModel):
-    """A recipe's `[self_training]` table."""
+    """These are the settings in a recipe's `[self_training]` table."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -35,37 +36,46 @@ class SelfTraining(BaseModel):
     per_round: Annotated[int, Field(ge=1)] = 500
     """Round n chooses n times this many, afresh."""
     weight: Annotated[float, Field(gt=0, le=1)] = 0.3
-    """Of a pseudo-label, beside a real label's 1."""
+    """A pseudo-label has this weight, beside a real label's 1."""
     threshold: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    """The least probability of a post that is chosen. Only a saved teacher's is calibrated."""
+    """A chosen post has at least this probability. Only a saved teacher's is calibrated."""
     shares: tuple[Annotated[float, Field(ge=0)], ...] = ()
-    """One for each level. By default, those of the labels."""
+    """Each level has a share of the pseudo-labels. By default it is its share of the labels."""
     patience: Annotated[int, Field(ge=1)] = 2
-    """How many rounds in a row may fail to hold up."""
+    """This many rounds in a row may fail to hold up."""
 
     @property
     def in_effect(self) -> "SelfTraining":
-        return (
-            SelfTraining(rounds=1, per_round=100, weight=1) if self.procedure == "paper" else self
-        )
+        """Return the settings to use, which are fixed if the procedure is the paper's."""
+        if self.procedure == "paper":
+            return SelfTraining(rounds=1, per_round=100, weight=1)
+        return self
 
     def quotas(self, y: Rows, number: int) -> Rows:
-        """How many of each class a round chooses. The largest remainders get the odd ones."""
+        """Count the pseudo-labels that round `number` chooses of each level.
+
+        The levels with the largest remainders get the odd ones.
+        """
         shares = np.array(self.shares) if self.shares else np.bincount(y)
         exact = self.per_round * number * shares / shares.sum()
         whole: Rows = exact.astype(np.intp)
-        whole[np.argsort(whole - exact, kind="stable")[: round(exact.sum()) - whole.sum()]] += 1
+        left_over = round(exact.sum()) - whole.sum()
+        by_remainder = np.argsort(whole - exact, kind="stable")
+        whole[by_remainder[:left_over]] += 1
         return whole
 
 
 class Recipe(BaseModel):
+    """A recipe names a unit, feature blocks and an estimator, or else a vote of other recipes."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     name: str = ""
     description: str = ""
     level: Unit = "post"
+    """This is the unit that gets a label: a post, an author or a timeline."""
     days: Annotated[int, Field(ge=1)] | None = None
-    """How far back from an author's last post to read. It takes the place of the members' own."""
+    """Read this far back from an author's last post. A vote's days override its members'."""
     moments_only: bool = False
     """Of an author who has posts labelled as switches or escalations, learn from those alone."""
     folds: Annotated[int, Field(ge=2)] | Literal["holdout"] = 5
@@ -78,7 +88,7 @@ class Recipe(BaseModel):
     estimator: AnyEstimator | None = None
     members: dict[Name, "Recipe"] = {}
     weight: Annotated[float, Field(gt=0)] = 1.0
-    """As a member."""
+    """The recipe has this weight when it is a member of a vote."""
     power: Annotated[float, Field(ge=0)] = 1.0
     choose_weights: bool = False
     """The members' weights are fitted on held-out examples, from those that are stated."""
@@ -87,7 +97,9 @@ class Recipe(BaseModel):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        if not bool(self.features) == bool(self.estimator) != bool(self.members):
+        is_single = self.features and self.estimator and not self.members
+        is_vote = self.members and not self.features and not self.estimator
+        if not (is_single or is_vote):
             raise ValueError("it needs either features and an estimator, or members")
         if any(member.level != self.level for member in self.members.values()):
             raise ValueError(f"its level is {self.level}, and so must be that of every member")
@@ -102,46 +114,54 @@ class Recipe(BaseModel):
             raise ValueError("choose_weights is for a recipe with members")
         if self.members and self.replies != "none":
             raise ValueError("replies is for each member to set")
-        if self.estimator:
-            parts = [part for _, part in self.estimator.walk("")]
-            shapes = {part.takes for part in parts if not isinstance(part, Several)}  # type: ignore[attr-defined]
-            shapes |= {block.shape for block in self.features.values()}
-            alone = len(self.blocks) == 1 and not any(getattr(p, "resample", ()) for p in parts)
-            for shape in shapes - {"columns"}:
-                if len(shapes) > 1 or not alone:
-                    raise ValueError(f"the {shape} block and its estimator go together, and alone")
+        self._check_shapes()
         return self
+
+    def _check_shapes(self) -> None:
+        """Refuse a block that gives no columns, unless it is alone with its own estimator."""
+        estimators = self._estimators()
+        shapes = {estimator.takes for estimator in estimators if not isinstance(estimator, Several)}
+        shapes |= {block.shape for block in self.features.values()}
+        special = shapes - {"columns"}
+        resamples = any(estimator.resample for estimator in estimators)
+        if special and (len(shapes) > 1 or len(self.blocks) != 1 or resamples):
+            raise ValueError(f"the {min(special)} block and its estimator go together, and alone")
 
     @property
     def blocks(self) -> dict[str, Block]:
-        """Its own blocks, with those that the `replies` option adds or turns."""
+        """Return the recipe's own blocks, with those that `replies` adds or changes."""
         blocks: dict[str, Block] = dict(self.features)
         for name, block in self.features.items():
             if self.replies == "merge" and isinstance(block, Ngrams):
                 blocks[name] = replace(block, text="post and replies")
-            elif self.replies in _TWIN and isinstance(block, OfText):
-                blocks[f"{name}.{_REPLIES}"] = replace(block, text=_TWIN[self.replies])
+            elif self.replies in _REPLY_TEXTS and isinstance(block, OfText):
+                blocks[f"{name}.{_REPLIES}"] = replace(block, text=_REPLY_TEXTS[self.replies])
         return blocks
 
     @property
     def all_blocks(self) -> list[Block]:
-        return [block for recipe in self._family() for block in recipe.blocks.values()]
+        """List the blocks of the recipe and of all its members."""
+        return [block for recipe in self._walk() for block in recipe.blocks.values()]
 
     @property
     def views(self) -> list[View]:
-        """All that predicting extracts."""
-        own = [View(block, self.days) for block in self.blocks.values()]
-        return own + [view for member in self.whole_members.values() for view in member.views]
+        """List the views that predicting extracts."""
+        views = [View(block, self.days) for block in self.blocks.values()]
+        for member in self.whole_members.values():
+            views += member.views
+        return views
 
     @property
     def learned_views(self) -> list[View]:
-        """All that fitting extracts."""
-        own = [View(block, self.days, self.moments_only) for block in self.blocks.values()]
-        return own + [v for member in self.whole_members.values() for v in member.learned_views]
+        """List the views that fitting extracts."""
+        views = [View(block, self.days, self.moments_only) for block in self.blocks.values()]
+        for member in self.whole_members.values():
+            views += member.learned_views
+        return views
 
     @property
     def whole_members(self) -> dict[str, "Recipe"]:
-        """With the settings that they take from the vote."""
+        """Return the members, with the settings that they take from the vote."""
         return {
             name: member.model_copy(
                 update={
@@ -154,21 +174,25 @@ class Recipe(BaseModel):
 
     @property
     def reads(self) -> set[Input]:
+        """Return the inputs that the recipe needs beside the posts' own columns."""
         by_rule: set[Input] = {"replies"} if self.short_reply else set()
         return by_rule.union(*(block.reads for block in self.all_blocks))
 
     @property
     def parallel(self) -> bool:
-        return any(recipe.estimator and recipe.estimator.parallel for recipe in self._family())
+        """Tell whether several workers can share the fit of any estimator."""
+        return any(recipe.estimator and recipe.estimator.parallel for recipe in self._walk())
 
     @property
     def threaded(self) -> bool:
-        return any(recipe.estimator and recipe.estimator.threaded for recipe in self._family())
+        """Tell whether any estimator can be fitted with several threads."""
+        return any(recipe.estimator and recipe.estimator.threaded for recipe in self._walk())
 
     @property
     def transformers(self) -> list[Transformer]:
-        """A recipe with any is slow: it is fitted and run on GPUs where there are some."""
-        return [r.estimator for r in self._family() if isinstance(r.estimator, Transformer)]
+        """List the transformers of the recipe and of all its members."""
+        estimators = (recipe.estimator for recipe in self._walk())
+        return [estimator for estimator in estimators if isinstance(estimator, Transformer)]
 
     @property
     def is_slow(self) -> bool:
@@ -176,24 +200,28 @@ class Recipe(BaseModel):
         return bool(self.transformers)
 
     def with_weights(self, weights: Sequence[float]) -> Self:
-        pairs = zip(self.members.items(), weights, strict=True)
-        members = {name: each.model_copy(update={"weight": own}) for (name, each), own in pairs}
+        """Copy the recipe with these weights for its members, in order."""
+        members = {
+            name: member.model_copy(update={"weight": weight})
+            for (name, member), weight in zip(self.members.items(), weights, strict=True)
+        }
         return self.model_copy(update={"members": members})
 
     @property
     def removable(self) -> list[str]:
-        """The names that `without` takes."""
-        names = [name for recipe in self._family() for name in recipe.features]
-        with_replies = any(recipe.replies != "none" for recipe in self._family())
-        return list(dict.fromkeys([*names, *[_REPLIES] * with_replies]))
+        """List the names that `without` takes."""
+        names = [name for recipe in self._walk() for name in recipe.features]
+        if any(recipe.replies != "none" for recipe in self._walk()):
+            names.append(_REPLIES)
+        return list(dict.fromkeys(names))
 
     def without(self, name: str) -> Self | None:
-        """With no block of this name, in any member. None if nothing would be left."""
-        members = {own: member.without(name) for own, member in self.members.items()}
-        return self._keeping(self.features.keys() - {name}, members, name != _REPLIES)
+        """Copy the recipe with no block of this name, or return None if nothing would be left."""
+        members = {key: member.without(name) for key, member in self.members.items()}
+        return self._keeping(self.features.keys() - {name}, members, with_replies=name != _REPLIES)
 
     def suited_to(self, examples: Examples) -> tuple[Self, list[str]]:
-        """The recipe without the blocks whose input the examples lack, and a note on each."""
+        """Leave out the blocks whose input the examples lack, and return a note on each."""
         notes: list[str] = []
         recipe = self._suited_to(examples, notes)
         notes = [f"{self.name}: {note}" for note in dict.fromkeys(notes)]
@@ -202,49 +230,67 @@ class Recipe(BaseModel):
         return recipe, notes
 
     def check_levels(self, count: int) -> None:
-        if (shares := self.self_training.shares) and (len(shares) != count or not sum(shares)):
+        """Refuse settings that do not fit this number of levels."""
+        shares = self.self_training.shares
+        if shares and (len(shares) != count or not sum(shares)):
             raise UsageError(f"--shares takes a number for each of the {count} levels, in order.")
-        for recipe in self._family():
-            for _, part in recipe.estimator.walk("") if recipe.estimator else ():
-                if max(getattr(part, "class_weights", ()), default=0) >= count:
+        for recipe in self._walk():
+            for estimator in recipe._estimators():
+                if max(estimator.class_weights, default=0) >= count:
                     raise UsageError(f"class_weights counts the levels from 0 to {count - 1}.")
 
     def _suited_to(self, examples: Examples, notes: list[str]) -> Self | None:
-        kept = {name for name, block in self.features.items() if not block.is_empty(examples)}
+        usable = {name for name, block in self.features.items() if not block.is_empty(examples)}
         for name, block in self.features.items():
-            if absent := ", ".join(block.absent(examples)):
-                result = "does without them" if name in kept else "is left out"
+            absent = ", ".join(block.absent(examples))
+            if absent:
+                result = "does without them" if name in usable else "is left out"
                 notes.append(f"no post has {absent}, so the block {name} {result}")
         with_replies = self.replies == "none" or any(examples.replies)
         if not with_replies:
             notes.append("no post has replies, so their blocks are left out")
-        members = {name: each._suited_to(examples, notes) for name, each in self.members.items()}
-        return self._keeping(kept, members, with_replies)
+        members = {
+            name: member._suited_to(examples, notes) for name, member in self.members.items()
+        }
+        return self._keeping(usable, members, with_replies=with_replies)
 
     def _keeping(
-        self, blocks: set[str], members: "dict[str, Recipe | None]", with_replies: bool
+        self, blocks: set[str], members: "dict[str, Recipe | None]", *, with_replies: bool
     ) -> Self | None:
+        """Copy the recipe with only these blocks and members, or return None if there are none."""
         features = {name: block for name, block in self.features.items() if name in blocks}
-        left = {name: member for name, member in members.items() if member}
+        remaining = {name: member for name, member in members.items() if member}
+        if not features and not remaining:
+            return None
         replies = self.replies if with_replies else "none"
-        kept = self.model_copy(update={"features": features, "members": left, "replies": replies})
-        search = {path: values for path, values in self.search.items() if kept._has(path, self)}
-        return kept.model_copy(update={"search": search}) if features or left else None
+        pruned = self.model_copy(
+            update={"features": features, "members": remaining, "replies": replies}
+        )
+        search = {path: values for path, values in self.search.items() if pruned._has(path, self)}
+        return pruned.model_copy(update={"search": search})
 
     def _has(self, path: str, whole: "Recipe") -> bool:
-        """Whether a setting of the whole recipe is still one of this part of it."""
-        table, name, rest = [*path.split(".", 2), "", ""][:3]
+        """Tell whether a setting of the whole recipe is still one of this pruned copy."""
+        table, _, rest = path.partition(".")
+        name, _, rest = rest.partition(".")
         if table == "members" and name in whole.members:
             return name in self.members and self.members[name]._has(rest, whole.members[name])
         return table != "features" or name in self.features or name not in whole.features
 
-    def _family(self) -> Iterator["Recipe"]:
+    def _estimators(self) -> list[Estimator]:
+        """List the recipe's own estimator and the estimators inside that one."""
+        if self.estimator is None:
+            return []
+        return [part for _, part in self.estimator.walk("") if isinstance(part, Estimator)]
+
+    def _walk(self) -> Iterator["Recipe"]:
+        """Yield this recipe and its members, at every depth."""
         yield self
         for member in self.members.values():
-            yield from member._family()
+            yield from member._walk()
 
 
 def all_views(recipes: Iterable[Recipe]) -> list[View]:
-    """All that fitting and predicting extract, each once."""
+    """List the views that fitting and predicting these recipes extract, each once."""
     views = (view for recipe in recipes for view in (*recipe.views, *recipe.learned_views))
     return list({view.extraction: view for view in views}.values())

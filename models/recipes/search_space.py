@@ -1,4 +1,4 @@
-"""The settings that `tune` may vary, and between which values."""
+"""Describe the settings that `tune` may vary, and the values that they may take."""
 
 from typing import Any, Self
 
@@ -8,7 +8,7 @@ Value = bool | int | float | str
 
 
 class Range(BaseModel):
-    """Of whole numbers if both ends are written as such."""
+    """A range lets a setting vary between two ends. It has whole numbers if both ends are."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -24,32 +24,42 @@ class Range(BaseModel):
 
     @property
     def extremes(self) -> list[Value]:
+        """Return both ends of the range."""
         return [self.low, self.high]
 
     def nearest(self, value: Any) -> Value:
+        """Return the value in the range that is nearest to this one."""
         inside: float = min(max(value, self.low), self.high)
-        return round(inside) if type(self.low) is type(self.high) is int else float(inside)
+        is_whole = isinstance(self.low, int) and isinstance(self.high, int)
+        return round(inside) if is_whole else float(inside)
 
 
 class Choices(BaseModel):
+    """Choices let a setting take any value in a list."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     choices: list[Value] = Field(min_length=2)
 
     @property
     def extremes(self) -> list[Value]:
+        """Return every choice, since none lies between others."""
         return self.choices
 
     def nearest(self, value: Any) -> Value:
+        """Return the choice that equals this value, or else the first."""
         return next((choice for choice in self.choices if choice == value), self.choices[0])
 
 
 Space = dict[str, Range | Choices]
-"""By the dotted path of each setting. A path that ends in `*` stands for one for each level."""
+"""A space maps dotted paths to values. A path that ends in `*` stands for one for each level."""
 
 
 def for_levels(space: Space, levels: int) -> Space:
-    """The lowest level is left out: weights count only beside each other."""
+    """Expand each path with a `*` into a path for each level.
+
+    The lowest level is left out, since weights count only beside each other.
+    """
     return {
         path.replace("*", str(place)): values
         for path, values in space.items()

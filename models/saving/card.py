@@ -1,5 +1,6 @@
-"""What is on record about a model's training, and the card that tells it."""
+"""Keep the record of a model's training, and write the card that tells it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from harken.featurize.encoder.description import Description
@@ -7,6 +8,10 @@ from harken.models.metrics.classification import Metrics
 from harken.models.metrics.text import columns, metric_lines, over_folds
 from harken.models.model import Model
 
+_CAUTION = (
+    "It supports a person's judgement, and diagnoses nobody. It knows only the community, the "
+    "time and the labelling that it learned from."
+)
 # Not said of a model that is made to be published, and tells its own story in `about`.
 _PRIVATE = (
     " Its files can show whether a given phrase, post or author was among those, so keep it as "
@@ -16,7 +21,7 @@ _PRIVATE = (
 
 @dataclass(frozen=True)
 class Comparison:
-    """A store's model beside the new one, on labelled examples that neither had learned from."""
+    """A comparison measures a store's model and a new one on examples that neither learned."""
 
     model: str
     recipe: str
@@ -29,10 +34,12 @@ class Comparison:
 
     @property
     def is_beaten(self) -> bool:
+        """Tell whether the new model is better over the whole interval of the gain."""
         return self.gain_interval[0] > 0
 
     @property
     def verdict(self) -> str:
+        """Say in words which model to keep."""
         if self.is_beaten:
             return "The new model does better."
         if self.gain_interval[1] < 0:
@@ -40,7 +47,11 @@ class Comparison:
         return "These labels do not show that the new model is better. Keep the current one."
 
     def lines(self) -> list[str]:
-        recalls = ["" if r is None else f"{r:.3f}" for r in (self.top_recall, self.new_top_recall)]
+        """Lay out both models' metrics and the verdict as lines of text."""
+        recalls = [
+            "" if recall is None else f"{recall:.3f}"
+            for recall in (self.top_recall, self.new_top_recall)
+        ]
         rows = [
             [f"On {self.examples:,} held-out examples", "Macro-F1", "Recall of the top level"],
             [f"The store's current model, {self.recipe}", f"{self.macro_f1:.3f}", recalls[0]],
@@ -52,7 +63,10 @@ class Comparison:
 
 @dataclass(frozen=True)
 class TrainingRecord:
-    """It holds no time and no path, so that the same training gives the same bytes."""
+    """The record says how a model was trained, and how well it did.
+
+    It holds no time and no path, so that the same training gives the same bytes.
+    """
 
     figures: Metrics
     folds: int
@@ -63,46 +77,55 @@ class TrainingRecord:
     notes: list[str]
     rival: Comparison | None = None
     examples: int | None = None
-    """How many it learned from, if not as many as the figures are for."""
+    """The model learned from this many, if that is not the number that the metrics are for."""
     about: str = ""
-    """Markdown from whoever trained it, on where its labels came from and where it fails."""
+    """Its trainer may say in Markdown where its labels came from and where it fails."""
 
 
 def card(model: Model, affect: Description | None, record: TrainingRecord) -> str:
-    recipe, top = model.recipe, model.levels[-1]
-    rule = f"macro-F1, with at least {record.min_recall:.0%} of {top}" if record.min_recall else ""
-    backbones = dict.fromkeys(each.backbone for each in recipe.transformers)
+    """Write the model card, in Markdown."""
+    facts = _facts(model, affect, record)
+    paragraphs = [
+        f"# A Harken model: {model.recipe.name}",
+        model.recipe.description,
+        _CAUTION if record.about else _CAUTION + _PRIVATE,
+        _indented(f"{name + ':':31}{value}" for name, value in facts.items()),
+    ]
+    if record.about:
+        paragraphs.append(record.about.strip())
+    paragraphs += [
+        f"## Figures, {over_folds(record.folds)}",
+        "Each example was predicted, calibrated and called without its own group.",
+        _indented(metric_lines(record.figures)),
+    ]
+    if record.rival:
+        paragraphs.append(_indented(record.rival.lines()))
+    if record.notes:
+        paragraphs += ["## Notes", _indented(record.notes)]
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def _facts(model: Model, affect: Description | None, record: TrainingRecord) -> dict[str, str]:
+    recipe = model.recipe
     examples = record.examples or record.figures.examples
+    backbones = dict.fromkeys(transformer.backbone for transformer in recipe.transformers)
+    rule = "the best macro-F1"
+    if record.min_recall:
+        rule += f", with at least {record.min_recall:.0%} of {model.levels[-1]}"
     facts = {
         "Labels": f"{recipe.level}s",
         "Levels, from the least urgent": ", ".join(model.levels),
         "Learned from": f"{examples:,} examples in {record.groups:,} groups",
-        **({"Look-back": f"{recipe.days} days"} if recipe.days else {}),
+        "Look-back": f"{recipe.days} days" if recipe.days else "",
         "Blocks": ", ".join(recipe.removable),
-        **({"Backbones": ", ".join(backbones)} if backbones else {}),
+        "Backbones": ", ".join(backbones),
         "Affect model": f"{affect.embedding.model} ({affect.fingerprint})" if affect else "none",
         "Language": "English; others are labelled unsure" if model.english_only else "not checked",
-        "Decision rule": f"the best {rule or 'macro-F1'}",
-        "Seed": record.seed,
+        "Decision rule": rule,
+        "Seed": str(record.seed),
     }
-    lines = [
-        f"# A Harken model: {recipe.name}",
-        "",
-        recipe.description,
-        "",
-        "It supports a person's judgement, and diagnoses nobody. It knows only the community, the "
-        "time and the labelling that it learned from." + ("" if record.about else _PRIVATE),
-        "",
-        *(f"    {name + ':':31}{value}" for name, value in facts.items()),
-        "",
-        *([record.about.strip(), ""] if record.about else []),
-        f"## Figures, {over_folds(record.folds)}",
-        "",
-        "Each example was predicted, calibrated and called without its own group.",
-        "",
-        *(f"    {line}".rstrip() for line in metric_lines(record.figures)),
-        *(["", *(f"    {line}" for line in record.rival.lines())] if record.rival else []),
-        *(["", "## Notes", ""] if record.notes else []),
-        *(f"    {note}" for note in record.notes),
-    ]
-    return "\n".join(lines) + "\n"
+    return {name: value for name, value in facts.items() if value}
+
+
+def _indented(lines: Iterable[str]) -> str:
+    return "\n".join(f"    {line}" if line else "" for line in lines)

@@ -1,4 +1,4 @@
-"""A saved model's files: read them checked, and replace them so that a kill loses no model.
+"""Read and check a saved model's files, and replace them so that a kill loses no model.
 
 Neither object storage nor a folder with other files in it can be swapped in one step. So a model
 that replaces another is first written whole into `incoming-model/`. From the moment that this has
@@ -24,21 +24,22 @@ AUDIT = "self-training"
 UNFINISHED = "unfinished-fits"
 _INCOMING = "incoming-model"
 _BEGUN = "unfinished-model"
-"""A file that tells a model that was left half written from a user's own files."""
+"""This file tells a model that was left half written from a user's own files."""
 _AUDIT_TRAIL = {"pseudo-labels.csv", "rounds.csv", "rounds.html"}
 
 
 @dataclass(frozen=True)
 class ModelFiles:
-    """The bytes of a saved model."""
+    """These are the bytes of a saved model's files."""
 
     manifest: bytes
     contents: dict[str, bytes]
-    """The other files, by name."""
+    """The files other than the manifest are kept by name."""
     moments: "ModelFiles | None"
 
     @property
     def fingerprint(self) -> str:
+        """Return the fingerprint of the model in these files."""
         return fingerprint_of(self.manifest)
 
     @classmethod
@@ -197,7 +198,7 @@ def _delete_folder(folder: str, name: str) -> None:
 
 def _names(location: str) -> set[str]:
     try:
-        found = filesystem(location).get_file_info(fs.FileSelector("", allow_not_found=True))
+        entries = filesystem(location).get_file_info(fs.FileSelector("", allow_not_found=True))
     except OSError as error:
         raise UsageError(f"Cannot use {location} as a model's folder: {error}") from None
-    return {info.base_name for info in found if not info.base_name.startswith(".")}
+    return {entry.base_name for entry in entries if not entry.base_name.startswith(".")}

@@ -1,4 +1,4 @@
-"""`model.json`: what a saved model is made of, and the fingerprint that names it."""
+"""Parse `model.json`, and compute the fingerprint that names a saved model."""
 
 import hashlib
 import json
@@ -18,29 +18,31 @@ _FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 
 
 class Manifest(BaseModel):
+    """The manifest, `model.json`, says what a saved model is made of."""
+
     format: int
     levels: list[str]
     decision: Calibrator
     english_only: bool
     affect: Description | None
     versions: dict[str, int]
-    """Of each block and estimator."""
+    """Each block and estimator has a version, under its path in the recipe."""
     files: dict[_FileName, str]
-    """Each one's SHA-256."""
+    """Each file has its SHA-256, under its name."""
     record: TrainingRecord
     moments: str | None = None
-    """The fingerprint of the model in the folder `moments-model`."""
+    """This is the fingerprint of the model in the folder `moments-model`."""
 
     @classmethod
     def parse(cls, content: bytes, folder: str) -> Self:
         """Parse the manifest of the model in `folder`, or say why it cannot be used."""
         try:
-            found = json.loads(content)["format"]
-            if found == FORMAT:
+            stated = json.loads(content)["format"]
+            if stated == FORMAT:
                 return cls.model_validate_json(content)
-            if found > FORMAT:
+            if stated > FORMAT:
                 raise UsageError(
-                    f"{folder} has the model format {found}, and this Harken reads format "
+                    f"{folder} has the model format {stated}, and this Harken reads format "
                     f"{FORMAT}. Upgrade Harken."
                 )
         except (ValueError, LookupError, TypeError):

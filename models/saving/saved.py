@@ -1,7 +1,7 @@
-"""A model as a folder of TOML, JSON, safetensors and native formats. Loading runs none of it."""
+"""Save a model as TOML, JSON, safetensors and native formats. Loading runs none of it."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -22,7 +22,7 @@ from harken.models.saving.manifest import FORMAT, Manifest
 from harken.models.validation.groups import Seen
 
 STARTER = Path(__file__).parents[1] / "starter"
-"""The model that ships, for a store that is given none."""
+"""This model ships with Harken, for a store that is given none."""
 _RECIPE = "recipe.toml"
 _WEIGHTS = "weights.safetensors"
 _ADAPTER = "adapter.safetensors"
@@ -30,9 +30,11 @@ _ADAPTER = "adapter.safetensors"
 
 @dataclass
 class SavedModel:
+    """A saved model is a model with all that its folder holds beside it."""
+
     model: Model
     affect: Description | None
-    """What computed the features that it reads, if it reads any."""
+    """This affect model computed the features that the model reads, if it reads any."""
     adapter: bytes | None
     record: TrainingRecord
     seen: Seen | None
@@ -41,15 +43,17 @@ class SavedModel:
 
     @property
     def fingerprint(self) -> str:
-        """Equal for models that predict the same."""
+        """Return a short hash that is equal for models that predict the same."""
         return self._files.fingerprint
 
     def has_seen(self, examples: Examples) -> Matrix:
-        """Whether it learned from a text or from the author of each."""
+        """Mark the examples whose text or author the model learned from."""
         known = np.zeros(len(examples), bool)
         if self.seen:
             known |= self.seen.has_text(examples) | self.seen.has_author(examples)
-        return known | self.moments.has_seen(examples) if self.moments else known
+        if self.moments:
+            known |= self.moments.has_seen(examples)
+        return known
 
     def write(self, location: str) -> None:
         """Save the model. A kill at any point leaves this one or the one that was there."""
@@ -72,9 +76,11 @@ class SavedModel:
         pipeline.load_state({**arrays, **contents})
 
         moments = cls._of(files.moments, f"{location}/{MOMENTS}") if files.moments else None
-        inner = moments.model if moments else None
-        model = Model(pipeline, manifest.levels, manifest.decision, manifest.english_only, inner)
-        seen = _seen(files, location)
+        moments_model = moments.model if moments else None
+        model = Model(
+            pipeline, manifest.levels, manifest.decision, manifest.english_only, moments_model
+        )
+        seen = _read_seen(files, location)
         saved = cls(model, manifest.affect, adapter, manifest.record, seen, moments)
         # Serialised anew, it would gain any later settings, and so another fingerprint.
         saved._bytes = files
@@ -82,12 +88,13 @@ class SavedModel:
 
     @property
     def _files(self) -> ModelFiles:
+        """Return the bytes that the model was read from, or serialise a new model once."""
         if self._bytes is None:
             self._bytes = self._serialise()
         return self._bytes
 
     def _serialise(self) -> ModelFiles:
-        """Serialise a new model. One that was read keeps the bytes that it was read from."""
+        """Turn the model into the bytes of its files."""
         contents = self._learned_files()
         manifest = Manifest(
             format=FORMAT,
@@ -96,33 +103,37 @@ class SavedModel:
             english_only=self.model.english_only,
             affect=self.affect,
             versions=_versions(self.model.pipeline),
-            files={name: hashlib.sha256(each).hexdigest() for name, each in contents.items()},
+            files={name: hashlib.sha256(content).hexdigest() for name, content in contents.items()},
             record=self.record,
             moments=self.moments.fingerprint if self.moments else None,
         )
         contents[CARD] = card(self.model, self.affect, self.record).encode()
         if self.seen:
-            contents[SEEN] = save(vars(self.seen))
+            contents[SEEN] = save(asdict(self.seen))
         moments = self.moments._files if self.moments else None
         return ModelFiles(manifest.model_dump_json().encode(), contents, moments)
 
     def _learned_files(self) -> dict[str, bytes]:
         """Serialise all that decides a prediction, but for the manifest."""
-        learned = self.model.pipeline.state()
-        arrays = {n: v.copy(order="C") for n, v in learned.items() if not isinstance(v, bytes)}
-        return {
-            _RECIPE: to_toml(self.model.recipe).encode(),
-            _WEIGHTS: save(arrays),
-            **{name: value for name, value in learned.items() if isinstance(value, bytes)},
-            **({_ADAPTER: self.adapter} if self.adapter else {}),
-        }
+        arrays = {}
+        native_files = {}
+        for key, value in self.model.pipeline.state().items():
+            if isinstance(value, bytes):
+                native_files[key] = value
+            else:
+                arrays[key] = value.copy(order="C")
+        files = {_RECIPE: to_toml(self.model.recipe).encode(), _WEIGHTS: save(arrays)}
+        files |= native_files
+        if self.adapter:
+            files[_ADAPTER] = self.adapter
+        return files
 
 
 def _versions(pipeline: Pipeline) -> dict[str, int]:
     return {path: part.version for path, part in pipeline.parts()}
 
 
-def _seen(files: ModelFiles, location: str) -> Seen | None:
+def _read_seen(files: ModelFiles, location: str) -> Seen | None:
     if SEEN not in files.contents:
         return None
     try:
