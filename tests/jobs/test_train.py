@@ -24,7 +24,7 @@ from harken.jobs.tune import tune
 from harken.models.saving.saved import SavedModel
 from tests.helpers import exported, harken, write
 from tests.labelled import encoded, fit_here, forum, saved, setup
-from tests.models.test_recipes import trained
+from tests.models.recipes.test_recipes import trained
 
 
 @pytest.fixture(scope="module")

@@ -22,7 +22,7 @@ from tests.helpers import FORUM, HARKEN, exported, harken, json_lines, until, wr
 from tests.jobs.cluster.nodes import cluster
 from tests.jobs.cluster.s3 import S3, WEED
 from tests.labelled import forum, topics
-from tests.models.test_saved import assert_no_kill_loses_a_model
+from tests.models.saving.test_saved import assert_no_kill_loses_a_model
 
 pytestmark = pytest.mark.skipif(not WEED, reason="It needs SeaweedFS: make s3")
 

@@ -21,7 +21,10 @@ from tests.helpers import write
 from tests.kills import Killed, killed_at
 from tests.released import FINGERPRINTS
 
-STEPS = [f"models.folder.{name}" for name in ("_write_file", "_delete_file", "_delete_folder")]
+STEPS = [
+    f"harken.models.saving.folder.{name}"
+    for name in ("_write_file", "_delete_file", "_delete_folder")
+]
 
 
 def contents(folder):

@@ -97,14 +97,22 @@ def test_a_packed_backbone_reads_as_before_and_runs_in_half_precision(family):
 
 
 @pytest.mark.parametrize("name", [name for name in shipped() if read_recipe(name).is_slow])
-def test_every_recipe_runs(tmp_path, model, tiny, name):
+def test_every_recipe_trains_its_backbone_unless_frozen(tmp_path, model, tiny, name):
     posts = forum(45) if read_recipe(name).level == "post" else authors(30)
     found = setup(tmp_path, posts, name, backbone=tiny, changes=["transformer.epochs=1"])
     study, [recipe] = encoded(found.study, model), found.recipes
-    said = held_out(study, recipe).model.predict(study.extracts)
-    np.testing.assert_allclose(said.probabilities.sum(axis=1), 1)
+    fitted = held_out(study, recipe).model
+    untrained = Backbone.load(locate(tiny)).embedder.half().float().state_dict()
+    leaves = [leaf for leaf in fitted.pipeline.leaves() if leaf.recipe.is_slow]
+    assert leaves
+    for leaf in leaves:
+        trained = Backbone.unpacked(leaf.estimator.zip_).embedder.state_dict()
+        unchanged = all(torch.equal(trained[key], untrained[key]) for key in untrained)
+        assert unchanged == leaf.estimator.frozen
+        # A text changes what the transformer says.
+        assert np.ptp(leaf.predict_log_proba(study.extracts), axis=0).all()
     if recipe.choose_weights:  # Its quick member knows these phrases, and the random encoder not.
-        assert (said.called == study.y).mean() > 0.8
+        assert (fitted.predict(study.extracts).called == study.y).mean() > 0.8
 
 
 def test_the_real_encoder_learns_and_heeds_the_last_window(tmp_path):
