@@ -1,1 +1,1 @@
-"""A table of posts in, columns out."""
+"""Turn posts into features: the encoder's scores and embeddings, and the blocks of a recipe."""

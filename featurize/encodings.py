@@ -1,4 +1,4 @@
-"""The windows of a run of posts, as arrays and as the store's columns."""
+"""The encoder's output for some posts, as arrays and as the store's columns."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,24 +11,30 @@ from numpy.typing import NDArray
 from harken.corpus.schema import FEATURES, WINDOW
 from harken.featurize.scores import NAMES
 
+Float32Array = NDArray[np.float32]
+
 
 @dataclass(frozen=True)
 class Encodings:
-    """`counts` has each post's number of windows. The other arrays have a row for each window."""
+    """The spans, scores and embeddings of some posts' windows.
+
+    `counts` has each post's number of windows. The other arrays have a row for each window.
+    """
 
     counts: NDArray[np.intp]
     spans: NDArray[np.int32]
-    """Start, end and tokens."""
-    scores: NDArray[np.float32]
+    """Each window's start, end and tokens."""
+    scores: Float32Array
     embeddings: NDArray[np.float16]
 
     @classmethod
     def from_arrow(cls, posts: pa.Table) -> Self:
+        """Read the store's `windows`, `scores` and `embeddings` columns."""
         windows = pc.list_flatten(posts["windows"]).combine_chunks()
         packed = np.frombuffer(b"".join(posts["embeddings"].to_pylist()), "<f2")
         return cls(
             counts=pc.list_value_length(posts["windows"]).to_numpy().astype(np.intp),
-            spans=np.column_stack([each.to_numpy() for each in windows.flatten()]),
+            spans=np.column_stack([field.to_numpy() for field in windows.flatten()]),
             scores=_scores(posts),
             embeddings=packed.reshape(len(windows), -1),
         )
@@ -39,11 +45,12 @@ class Encodings:
         starts: NDArray[np.intp] = self.counts.cumsum() - self.counts
         return starts
 
-    def mean(self, values: NDArray[np.float32] | NDArray[np.float16]) -> NDArray[np.float32]:
-        """Each post's mean of its windows' values, weighted by their tokens."""
+    def mean(self, values: Float32Array | NDArray[np.float16]) -> Float32Array:
+        """Average the values of each post's windows, weighted by their tokens."""
         return _mean(values, self.counts, self.spans[:, 2])
 
     def to_arrow(self) -> pa.Table:
+        """Build the store's `windows`, `scores` and `embeddings` columns."""
         bounds = np.r_[0, self.counts.cumsum()]
         windows = pa.StructArray.from_arrays(list(self.spans.T), fields=list(WINDOW))
         scores = pa.FixedSizeListArray.from_arrays(self.scores.ravel(), len(NAMES))
@@ -57,23 +64,23 @@ class Encodings:
         return pa.table(columns, schema=FEATURES)
 
 
-def mean_scores(posts: pa.Table | pa.RecordBatch) -> NDArray[np.float32]:
-    """Each stored post's 35 mean scores, from its `windows` and `scores` columns alone."""
+def mean_scores(posts: pa.Table | pa.RecordBatch) -> Float32Array:
+    """Average each stored post's 35 scores, from its `windows` and `scores` columns alone."""
     tokens = pc.struct_field(pc.list_flatten(posts["windows"]), "tokens").to_numpy()
     return _mean(_scores(posts), pc.list_value_length(posts["windows"]).to_numpy(), tokens)
 
 
-def _scores(posts: pa.Table | pa.RecordBatch) -> NDArray[np.float32]:
-    flat: NDArray[np.float32] = pc.list_flatten(posts["scores"], recursive=True).to_numpy()
+def _scores(posts: pa.Table | pa.RecordBatch) -> Float32Array:
+    flat: Float32Array = pc.list_flatten(posts["scores"], recursive=True).to_numpy()
     return flat.reshape(-1, len(NAMES))
 
 
 def _mean(
-    values: NDArray[np.float32] | NDArray[np.float16],
+    values: Float32Array | NDArray[np.float16],
     counts: NDArray[np.intp],
     tokens: NDArray[np.int32],
-) -> NDArray[np.float32]:
+) -> Float32Array:
     starts = counts.cumsum() - counts
     sums = np.add.reduceat(values * tokens[:, None], starts)
-    means: NDArray[np.float32] = (sums / np.add.reduceat(tokens, starts)[:, None]).astype("f4")
+    means: Float32Array = (sums / np.add.reduceat(tokens, starts)[:, None]).astype("f4")
     return means

@@ -25,7 +25,10 @@ _SENTENCE = re.compile(r"\w[^.!?\n]*")
 
 @dataclass(kw_only=True)
 class Syntax(Dense):
-    """A post's mean words, sentences, and pronouns by person and number (Morales et al. 2021)."""
+    """The mean words, sentences and pronouns in an author's posts (Morales et al. 2021).
+
+    Pronouns are counted by person and number.
+    """
 
     block: Literal["syntax"] = "syntax"
 
@@ -36,16 +39,17 @@ class Syntax(Dense):
 
 @dataclass(kw_only=True)
 class Bandwidth(Encoded):
-    """Each affect score's highest less its lowest, over the posts (Bayram and Benhiba 2022)."""
+    """The range of each affect score over an author's posts (Bayram and Benhiba 2022)."""
 
     block: Literal["bandwidth"] = "bandwidth"
 
     def extract(self, examples: Examples) -> Matrix:
-        scores, starts = examples.post_scores, examples.bounds[:-1]
+        scores = examples.post_scores
+        starts = examples.bounds[:-1]
         return np.maximum.reduceat(scores, starts) - np.minimum.reduceat(scores, starts)
 
 
 def _counts(text: str, tokens: list[str]) -> list[int]:
     words = Counter(token.lower() for token in tokens if any(map(str.isalnum, token)))
-    pronouns = (sum(words[word] for word in each.split()) for each in _PRONOUNS)
+    pronouns = (sum(words[word] for word in group.split()) for group in _PRONOUNS)
     return [words.total(), len(_SENTENCE.findall(text)), *pronouns]

@@ -21,47 +21,54 @@ Shape = Literal["columns", "windows", "sequence", "text"]
 
 @dataclass(kw_only=True)
 class Block(Part, ABC):
+    """A feature block, whose fields are its settings in a recipe."""
+
     weight: Annotated[float, Field(gt=0)] = 1.0
     """Multiplies the block's columns."""
 
     after_extraction: ClassVar[set[str]] = {"weight", "scale"}
     """The settings that `extract` does not read."""
     level: ClassVar[Unit | None] = None
-    """The only one at which it has a meaning."""
+    """The only unit for which the block has a meaning, or None for any."""
     shape: ClassVar[Shape] = "columns"
 
     @property
     def extraction(self) -> str:
-        """Equal for blocks that extract the same."""
-        names = (each.name for each in fields(self) if each.name not in self.after_extraction)
+        """A key that is equal for blocks that extract the same."""
+        names = (field.name for field in fields(self) if field.name not in self.after_extraction)
         return repr({name: getattr(self, name) for name in names})
 
     @property
     def reads(self) -> set[Input]:
+        """The inputs that the block needs, besides the posts' text."""
         return set()
 
     def check(self) -> None:
         """Refuse, before any work, if something that the block needs is not installed."""
 
     def absent(self, examples: Examples) -> list[str]:
-        """The inputs that none of the examples has."""
+        """Name the inputs that none of the examples has."""
         return []
 
     def is_empty(self, examples: Examples) -> bool:
+        """Tell whether the examples lack all that the block reads."""
         return bool(self.absent(examples))
 
     def alarms(self, x: Matrix) -> Matrix:
-        """Which of the extracted rows must never be given the lowest level."""
+        """Mark the extracted rows that must never be given the lowest level."""
         return np.zeros(x.shape[0], bool)
 
     @abstractmethod
-    def extract(self, examples: Examples) -> Matrix: ...
+    def extract(self, examples: Examples) -> Matrix:
+        """Compute a row for each example, without learning anything."""
 
     @abstractmethod
-    def fit(self, x: Matrix, y: object = None) -> Self: ...
+    def fit(self, x: Matrix, y: object = None) -> Self:
+        """Learn from the extracted training rows."""
 
     @abstractmethod
-    def transform(self, x: Matrix) -> Matrix: ...
+    def transform(self, x: Matrix) -> Matrix:
+        """Turn extracted rows into what the estimator reads."""
 
 
 @dataclass(kw_only=True)
@@ -97,10 +104,11 @@ class Dense(Block):
 
     def transform(self, x: Matrix) -> Matrix:
         filled = np.where(np.isnan(x), self.mean_, x).astype(np.float32)
-        scaled = filled if self.scale == "none" else (filled - self.mean_) * self.factor_
-        return scaled * np.float32(self.weight)
+        if self.scale != "none":
+            filled = (filled - self.mean_) * self.factor_
+        return filled * np.float32(self.weight)
 
 
 def ragged(matrices: list[Matrix]) -> Matrix:
-    """Rows of different lengths, which can be picked as those of a matrix are."""
+    """Put rows of different lengths in an array, so that they can be indexed as a matrix's are."""
     return np.fromiter(matrices, object, len(matrices))

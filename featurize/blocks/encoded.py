@@ -16,6 +16,8 @@ Pooling = Literal["mean", "max"]
 
 @dataclass(kw_only=True)
 class Encoded(Dense):
+    """A dense block that reads the encoder's output."""
+
     @property
     def reads(self) -> set[Input]:
         return {"encoder"}
@@ -23,7 +25,7 @@ class Encoded(Dense):
 
 @dataclass(kw_only=True)
 class Embedding(Encoded):
-    """The pooled embedding, at length 1."""
+    """The pooled embedding, scaled to a length of 1."""
 
     block: Literal["embedding"] = "embedding"
     pooling: Pooling = "mean"
@@ -35,7 +37,7 @@ class Embedding(Encoded):
 
 @dataclass(kw_only=True)
 class Affect(Encoded):
-    """The 35 pooled scores."""
+    """The 35 affect scores, pooled over an example's windows."""
 
     block: Literal["affect"] = "affect"
     pooling: Pooling = "mean"
@@ -54,11 +56,15 @@ class Length(Encoded):
 
     def extract(self, examples: Examples) -> Matrix:
         features = examples.features
-        return np.log1p(np.add.reduceat(features.spans[:, 2:], features.starts), dtype=np.float32)
+        tokens = np.add.reduceat(features.spans[:, 2:], features.starts)
+        return np.log1p(tokens, dtype=np.float32)
 
 
 def log_odds(scores: Matrix) -> Matrix:
-    """Most scores lie near 0, where the odds tell more than the score. Bounded at about 7."""
+    """Turn scores into log-odds, bounded at about 7.
+
+    Most scores lie near 0, where the odds tell more than the score.
+    """
     return np.log(scores + 1e-3) - np.log(1 - scores + 1e-3)
 
 

@@ -1,4 +1,4 @@
-"""What blocks extract from some examples, kept so that it is computed once."""
+"""Keep what blocks extract from some examples, so that it is computed once."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -23,10 +23,11 @@ class View:
 
     @property
     def extraction(self) -> str:
-        """Equal for views that extract the same."""
+        """A key that is equal for views that extract the same."""
         return f"{self.block.extraction} {self.days} {self.moments}"
 
     def extract(self, examples: Examples) -> Matrix:
+        """Extract the block's rows from the posts that it is shown."""
         if self.days or self.moments:
             examples = examples.narrowed(self.days, self.moments)
         return self.block.extract(examples)
@@ -34,6 +35,8 @@ class View:
 
 @dataclass(frozen=True)
 class Extracts:
+    """Some examples, with the rows that each view has extracted from them so far."""
+
     examples: Examples
     known: dict[str, Matrix] = field(default_factory=dict)
     pretrained: dict[str, Learned] = field(default_factory=dict)
@@ -41,20 +44,23 @@ class Extracts:
 
     @classmethod
     def of_rows(cls, known: dict[str, Matrix]) -> Self:
-        """Rows that have been extracted for every block that will ask, without their posts."""
+        """Wrap rows without their posts. They must cover every view that will be asked for."""
         return cls(Examples.of(POST.empty_table(), "post"), known)
 
     def __getitem__(self, view: View) -> Matrix:
-        if (key := view.extraction) not in self.known:
+        key = view.extraction
+        if key not in self.known:
             self.known[key] = view.extract(self.examples)
         return self.known[key]
 
 
 def one_below_another(parts: Sequence[Matrix]) -> Matrix:
+    """Stack the rows of dense or sparse matrices."""
     return sparse.vstack(parts, "csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
 
 
 def side_by_side(parts: Sequence[Matrix]) -> Matrix:
+    """Join the columns of matrices. The result is sparse if any of them is."""
     if len(parts) == 1:
         return parts[0]
     if any(map(sparse.issparse, parts)):

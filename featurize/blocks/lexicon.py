@@ -1,4 +1,4 @@
-"""A count for each category of a dictionary in LIWC's format."""
+"""The block that counts a dictionary's words."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -11,6 +11,8 @@ from harken.featurize.text.dictionary import category_counts
 
 @dataclass(kw_only=True)
 class Lexicon(OfText, Dense):
+    """A count for each category of a dictionary in LIWC's format."""
+
     block: Literal["lexicon"] = "lexicon"
     dictionary: str
     """The text of a .dic file. Reading a recipe puts it here, so that a model needs no file."""

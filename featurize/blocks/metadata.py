@@ -1,4 +1,4 @@
-"""What a platform says about a post, and the platform's own elements in its text."""
+"""Blocks for what a platform says about a post, and for the platform's markup in its text."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, get_args
@@ -19,7 +19,10 @@ Detail = Literal[
 
 @dataclass(kw_only=True)
 class Metadata(Dense):
-    """The hour is in UTC. A count below zero, as Reddit's votes can be, reads as zero."""
+    """The platform's details of an example's last post.
+
+    The hour is in UTC. A count below zero, as Reddit's votes can be, reads as zero.
+    """
 
     block: Literal["metadata"] = "metadata"
     fields: Annotated[tuple[Detail, ...], Field(min_length=1)] = get_args(Detail)
@@ -31,7 +34,7 @@ class Metadata(Dense):
     def absent(self, examples: Examples) -> list[str]:
         missing = np.isnan(self.extract(examples)).all(axis=0)
         if "replies" in self.fields:
-            stated = (each["replies"] for each in examples.last("metadata"))
+            stated = (metadata["replies"] for metadata in examples.last("metadata"))
             known = any(examples.replies) or any(count is not None for count in stated)
             missing[self.fields.index("replies")] = not known
         return [name for name, is_missing in zip(self.fields, missing, strict=True) if is_missing]
@@ -40,13 +43,18 @@ class Metadata(Dense):
         return len(self.absent(examples)) == len(self.fields)
 
     def extract(self, examples: Examples) -> Matrix:
-        rows = map(self._row, *map(examples.last, ("metadata", "created_at", "replies")))
-        return np.array(list(rows), np.float32).clip(0)
+        rows = map(
+            self._row,
+            examples.last("metadata"),
+            examples.last("created_at"),
+            examples.last("replies"),
+        )
+        return np.array(list(rows), np.float32).clip(min=0)
 
     def _row(self, metadata: dict[str, Any], time: Any, replies: list[str] | None) -> list[Any]:
         # Twitter's older API states no count, so the replies that were read count too.
         derived = {
-            "hour": time and time.hour,
+            "hour": time.hour if time else None,
             "replies": max(metadata["replies"] or 0, len(replies or [])),
         }
         return [(metadata | derived)[name] for name in self.fields]
@@ -59,11 +67,9 @@ class Markup(Dense):
     block: Literal["markup"] = "markup"
 
     def extract(self, examples: Examples) -> Matrix:
-        counts = [
-            (
-                sum(t[0] == "#" and t[1:2].isalnum() for t in each),
-                *map(each.count, ("http", "@user")),
-            )
-            for each in examples.tokens()
-        ]
-        return np.array(counts, np.float32)
+        return np.array([_markup(tokens) for tokens in examples.tokens()], np.float32)
+
+
+def _markup(tokens: list[str]) -> tuple[int, int, int]:
+    hashtags = sum(token[0] == "#" and token[1:2].isalnum() for token in tokens)
+    return hashtags, tokens.count("http"), tokens.count("@user")

@@ -1,4 +1,4 @@
-"""Counts or TF-IDF of word n-grams, character n-grams, or prefixes and suffixes."""
+"""The block for word n-grams, character n-grams, or prefixes and suffixes."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -19,7 +19,10 @@ _Size = Annotated[int, Field(ge=1, le=8)]
 
 @dataclass(kw_only=True)
 class Ngrams(OfText):
-    """A term is known by its 31-bit MurmurHash, so that extraction needs no vocabulary."""
+    """The counts or TF-IDF of a text's terms.
+
+    A term is known by its 31-bit MurmurHash, so that extraction needs no vocabulary.
+    """
 
     block: Literal["ngrams"] = "ngrams"
     of: Literal["words", "characters", "affixes"] = "words"
@@ -27,7 +30,7 @@ class Ngrams(OfText):
     longest: _Size = 1
     punctuation: bool = True
     stop_words: bool = True
-    """Without them, a hashtag also loses its sign, as in the baseline of CLPsych 2021."""
+    """Whether to keep stop words. If not, a hashtag also loses its sign, as in CLPsych 2021."""
     stem: bool = False
     weighting: Literal["tfidf", "sublinear", "counts"] = "tfidf"
     """`sublinear` is TF-IDF on 1 + log(count)."""
@@ -47,54 +50,70 @@ class Ngrams(OfText):
         texts = list(map(self._words, examples.tokens(self.text)))
         if self.of == "words":
             return _hashed(map(self._terms, texts))
-        # These terms lie within a word, so each distinct word is taken apart once.
-        known: dict[str, int] = {}
-        places = [known.setdefault(word, len(known)) for words in texts for word in words]
-        if not known:
-            return _hashed([] for _ in texts)
-        bounds = np.cumsum([0, *map(len, texts)])
-        uses = sparse.csr_matrix((np.ones(len(places), "f4"), places, bounds))
-        parts = _hashed(self._terms([word]) for word in known)
-        # A product needs memory for every column, so it runs on those that occur.
-        hashes, columns = np.unique(parts.indices, return_inverse=True)
-        narrow = sparse.csr_matrix((parts.data, columns, parts.indptr), (len(known), len(hashes)))
-        counts = (uses @ narrow).sorted_indices()
-        return sparse.csr_matrix(
-            (counts.data, hashes[counts.indices], counts.indptr), (len(texts), _HASHES)
-        )
+        return self._counts_within_words(texts)
 
     def fit(self, x: Matrix, y: Matrix = None) -> Self:
-        terms, holders = np.unique(x.indices, return_counts=True)
-        widest = np.argsort(-holders, kind="stable")[: self.most]
-        kept = np.sort(widest[holders[widest] >= self.min_examples])
+        terms, frequencies = np.unique(x.indices, return_counts=True)
+        commonest = np.argsort(-frequencies, kind="stable")[: self.most]
+        chosen = np.sort(commonest[frequencies[commonest] >= self.min_examples])
+        idf = np.log((1 + x.shape[0]) / (1 + frequencies[chosen])) + 1
         # No term has the last hash. It ends every search, and keeps the block from being empty.
-        self.terms_ = np.r_[terms[kept], _HASHES].astype(np.int32)
-        self.idf_ = np.r_[np.log((1 + x.shape[0]) / (1 + holders[kept])) + 1, 0].astype(np.float32)
+        self.terms_ = np.r_[terms[chosen], _HASHES].astype(np.int32)
+        self.idf_ = np.r_[idf, 0].astype(np.float32)
         if self.per_class:
-            from sklearn.linear_model import LogisticRegression
-
-            model = LogisticRegression(class_weight="balanced", max_iter=300)
-            slopes = model.fit(self.transform(x), y).coef_
-            slopes = np.vstack([-slopes, slopes]) if len(slopes) == 1 else slopes
-            best = np.union1d(np.argsort(-slopes, kind="stable")[:, : self.per_class], len(kept))
-            self.terms_, self.idf_ = self.terms_[best], self.idf_[best]
+            self._keep_best_per_level(x, y)
         return self
 
     def transform(self, x: Matrix) -> Matrix:
         columns = self.terms_.searchsorted(x.indices)
         known = self.terms_[columns] == x.indices
-        values, columns = x.data[known], columns[known]
+        values = x.data[known]
+        columns = columns[known]
         bounds = np.r_[0, known.cumsum()][x.indptr]
+        if self.weighting == "sublinear":
+            values = 1 + np.log(values)
         if self.weighting != "counts":
-            values = 1 + np.log(values) if self.weighting == "sublinear" else values
             values = values * self.idf_[columns]
             rows = np.arange(x.shape[0]).repeat(np.diff(bounds))
-            values = values / np.sqrt(np.bincount(rows, values**2))[rows]
+            values = values / np.sqrt(np.bincount(rows, weights=values**2))[rows]
         values = (values * self.weight).astype(np.float32)
-        return sparse.csr_matrix((values, columns, bounds), (x.shape[0], len(self.terms_)))
+        return sparse.csr_matrix((values, columns, bounds), shape=(x.shape[0], len(self.terms_)))
+
+    def _counts_within_words(self, texts: list[list[str]]) -> Matrix:
+        """Count terms that lie within a word, taking each distinct word apart only once."""
+        vocabulary: dict[str, int] = {}
+        places = [vocabulary.setdefault(word, len(vocabulary)) for words in texts for word in words]
+        if not vocabulary:
+            return _hashed([] for _ in texts)
+        bounds = np.cumsum([0, *map(len, texts)])
+        word_counts = sparse.csr_matrix((np.ones(len(places), "f4"), places, bounds))
+        word_terms = _hashed(self._terms([word]) for word in vocabulary)
+        # A product needs memory for every column, so it runs on those that occur.
+        hashes, columns = np.unique(word_terms.indices, return_inverse=True)
+        narrow = sparse.csr_matrix(
+            (word_terms.data, columns, word_terms.indptr), shape=(len(vocabulary), len(hashes))
+        )
+        counts = (word_counts @ narrow).sorted_indices()
+        return sparse.csr_matrix(
+            (counts.data, hashes[counts.indices], counts.indptr), shape=(len(texts), _HASHES)
+        )
+
+    def _keep_best_per_level(self, x: Matrix, y: Matrix) -> None:
+        from sklearn.linear_model import LogisticRegression
+
+        model = LogisticRegression(class_weight="balanced", max_iter=300)
+        slopes = model.fit(self.transform(x), y).coef_
+        if len(slopes) == 1:  # Two levels share one row of slopes.
+            slopes = np.vstack([-slopes, slopes])
+        best = np.argsort(-slopes, kind="stable")[:, : self.per_class]
+        columns = np.union1d(best, len(self.terms_) - 1)  # The last hash stays.
+        self.terms_ = self.terms_[columns]
+        self.idf_ = self.idf_[columns]
 
     def _words(self, tokens: list[str]) -> list[str]:
-        words = [t.lower() for t in tokens if self.punctuation or any(map(str.isalnum, t))]
+        words = [
+            token.lower() for token in tokens if self.punctuation or any(map(str.isalnum, token))
+        ]
         if not self.stop_words:
             words = [word.lstrip("#") or word for word in words if word not in _stop_words()]
         return list(map(_stem, words)) if self.stem else words
@@ -108,7 +127,7 @@ class Ngrams(OfText):
                 yield from (f" {word[-n:]}" for word in words if len(word) >= n)
             else:
                 padded = (f" {word} " for word in words)
-                yield from (w[i : i + n] for w in padded for i in range(len(w) - n + 1))
+                yield from (word[i : i + n] for word in padded for i in range(len(word) - n + 1))
 
 
 def _hashed(rows: Iterable[Iterable[str]]) -> Matrix:

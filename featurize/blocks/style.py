@@ -32,6 +32,8 @@ _TAGS = "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM
 
 @dataclass(kw_only=True)
 class Style(OfText, Dense):
+    """Counts of a text's length, capitals, punctuation and telling words."""
+
     block: Literal["style"] = "style"
 
     def extract(self, examples: Examples) -> Matrix:
@@ -41,19 +43,22 @@ class Style(OfText, Dense):
 
 @dataclass(kw_only=True)
 class PartsOfSpeech(OfText, Dense):
+    """A count for each part of speech."""
+
     block: Literal["parts-of-speech"] = "parts-of-speech"
 
     def check(self) -> None:
         require_tagger()
 
     def extract(self, examples: Examples) -> Matrix:
-        counts = map(Counter, parts_of_speech(examples.texts(self.text)))
-        return np.array([[each[tag] for tag in _TAGS.split()] for each in counts], np.float32)
+        counters = map(Counter, parts_of_speech(examples.texts(self.text)))
+        return np.array([[counts[tag] for tag in _TAGS.split()] for counts in counters], np.float32)
 
 
 def _style(text: str, tokens: list[str]) -> list[float]:
     words = Counter(map(str.lower, tokens))
-    upper, lower = sum(map(str.isupper, tokens)), sum(map(str.islower, tokens))
+    upper = sum(map(str.isupper, tokens))
+    lower = sum(map(str.islower, tokens))
     return [
         len(text),
         len(tokens),
@@ -63,6 +68,6 @@ def _style(text: str, tokens: list[str]) -> list[float]:
         sum(bool(_REPEATED_LETTER.search(token)) for token in tokens),
         upper / max(lower, 1),
         *(sum(token.count(mark) for token in tokens) for mark in "?!:"),
-        *(sum(words[word] for word in each.split()) for each in _COUNTED.values()),
-        *(any(word in words for word in each.split()) for each in _PERSONS.values()),
+        *(sum(words[word] for word in group.split()) for group in _COUNTED.values()),
+        *(any(word in words for word in group.split()) for group in _PERSONS.values()),
     ]

@@ -1,4 +1,4 @@
-"""The words themselves, for an estimator that has a tokenizer of its own."""
+"""The block that hands an example's text on unchanged."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Literal, Self
@@ -10,6 +10,8 @@ from harken.featurize.part import Matrix
 
 @dataclass(kw_only=True)
 class Text(OfText):
+    """The text itself, for an estimator that has a tokenizer of its own."""
+
     block: Literal["text"] = "text"
 
     shape: ClassVar[Shape] = "text"

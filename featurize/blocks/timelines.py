@@ -19,6 +19,8 @@ Back = Annotated[int, Field(ge=1, le=MOST_BACK)]
 
 @dataclass(kw_only=True)
 class OfTimeline(Encoded):
+    """A block that reads a post together with the earlier posts of its timeline."""
+
     level: ClassVar[Unit | None] = "timeline"
 
 
@@ -29,25 +31,26 @@ class Difference(OfTimeline):
     block: Literal["difference"] = "difference"
 
     def extract(self, examples: Examples) -> Matrix:
-        return np.nan_to_num(np.diff(examples.past(1), axis=1)[:, 0])
+        return np.nan_to_num(np.diff(examples.past(posts=1), axis=1)[:, 0])
 
 
 @dataclass(kw_only=True)
 class Earlier(OfTimeline):
-    """What the block `of` gives for each of the posts before this one."""
+    """The affect scores or the embedding of each of the posts before this one."""
 
     block: Literal["earlier"] = "earlier"
     of: Literal["affect", "embedding"] = "affect"
     posts: Back = 2
 
     def extract(self, examples: Examples) -> Matrix:
-        own = Affect() if self.of == "affect" else Embedding()
-        return examples.past(self.posts, own.extract)[:, :-1].reshape(len(examples), -1)
+        block = Affect() if self.of == "affect" else Embedding()
+        earlier = examples.past(self.posts, of=block.extract)[:, :-1]
+        return earlier.reshape(len(examples), -1)
 
 
 @dataclass(kw_only=True)
 class Turns(OfTimeline):
-    """For each earlier post, the chance of each pair of its sentiment and this post's.
+    """For each earlier post, the probability of each pair of its sentiment and this post's.
 
     A switch or an escalation lies in such a pair, which no sum of the two posts' scores shows.
     """
@@ -63,9 +66,9 @@ class Turns(OfTimeline):
 
 @dataclass(kw_only=True)
 class Sequence(Block):
-    """An author's row is a matrix, with a row for each post.
+    """A matrix for each author, with a row for each post.
 
-    That has the number of its timeline, its affect scores, and any moments model's probabilities.
+    A row has its timeline's number, its affect scores, and any moments model's probabilities.
     """
 
     block: Literal["sequence"] = "sequence"
@@ -78,15 +81,17 @@ class Sequence(Block):
         return {"encoder"}
 
     def extract(self, examples: Examples) -> Matrix:
-        posts, rows = examples.posts, examples.rows
-        named = pc.fill_null(posts["timeline"].take(rows), "").combine_chunks()
-        columns = [named.dictionary_encode().indices.to_numpy(), examples.post_scores]
+        posts = examples.posts
+        rows = examples.rows
+        timelines = pc.fill_null(posts["timeline"].take(rows), "").combine_chunks()
+        columns = [timelines.dictionary_encode().indices.to_numpy(), examples.post_scores]
         if MOMENTS in posts.column_names:
             columns.append(np.array(posts[MOMENTS].take(rows).to_pylist()))
-        return ragged(np.split(np.column_stack(columns).astype(np.float32), examples.bounds[1:-1]))
+        matrix = np.column_stack(columns).astype(np.float32)
+        return ragged(np.split(matrix, examples.bounds[1:-1]))
 
     def fit(self, x: Matrix, y: object = None) -> Self:
-        rows = np.concatenate(x)[:, 1:]
+        rows = np.concatenate(x)[:, 1:]  # The timeline's number is not scaled.
         self.mean_ = np.r_[0, rows.mean(axis=0)].astype(np.float32)
         self.factor_ = np.r_[1, self.weight / (rows.std(axis=0) + 0.01)].astype(np.float32)
         return self

@@ -1,4 +1,4 @@
-"""VADER's negative, neutral, positive and compound scores (Hutto and Gilbert 2014)."""
+"""The block for VADER, a rule-based sentiment model (Hutto and Gilbert 2014)."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -13,10 +13,13 @@ from harken.featurize.text.cleaning import Cleaning
 
 # VADER's time grows with the square of a text's words, so a longer text is a mean of pieces.
 _WORDS = 300
+_SCORES = ("neg", "neu", "pos", "compound")
 
 
 @dataclass(kw_only=True)
 class Vader(Dense):
+    """VADER's negative, neutral, positive and compound scores."""
+
     block: Literal["vader"] = "vader"
 
     def extract(self, examples: Examples) -> Matrix:
@@ -24,10 +27,11 @@ class Vader(Dense):
 
 
 def vader_scores(text: str) -> Matrix:
+    """Compute a text's negative, neutral, positive and compound scores."""
     words = Cleaning()(text).split() or [""]
     pieces = [words[start : start + _WORDS] for start in range(0, len(words), _WORDS)]
-    found = (_analyzer().polarity_scores(" ".join(piece)) for piece in pieces)
-    scores = [[each[name] for name in ("neg", "neu", "pos", "compound")] for each in found]
+    polarities = (_analyzer().polarity_scores(" ".join(piece)) for piece in pieces)
+    scores = [[polarity[name] for name in _SCORES] for polarity in polarities]
     return np.average(scores, axis=0, weights=list(map(len, pieces)))
 
 

@@ -1,4 +1,4 @@
-"""The encoder's output window by window, for an estimator that learns through its own pooling."""
+"""The block that keeps windows apart, for an estimator that learns through its own pooling."""
 
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal, Self
@@ -15,13 +15,14 @@ from harken.featurize.scores import NAMES
 from harken.featurize.text.dictionary import category_counts, parse
 from harken.featurize.text.words import tokenize
 
-# Beside the embedding, whose columns have a variance of 1 in all.
-_AFFECT_SHARE, _CATEGORY_SHARE = 0.7, 0.25
+# These are weights beside the embedding, whose columns have a variance of 1 in all.
+_AFFECT_SHARE = 0.7
+_CATEGORY_SHARE = 0.25
 
 
 @dataclass(kw_only=True)
 class Windows(Block):
-    """An example's row is a matrix, with each window's log-odds and embedding."""
+    """A matrix for each example, with each window's log-odds and embedding."""
 
     block: Literal["windows"] = "windows"
     dictionary: str | None = None
@@ -57,10 +58,9 @@ class Windows(Block):
         widths = [len(NAMES), rows.shape[1] - len(NAMES) - counted]
         shares = np.repeat([_AFFECT_SHARE, 1] / np.sqrt(widths), widths)
         self.mean_ = rows.mean(axis=0)
+        scaled = shares / (rows.std(axis=0)[: len(shares)] + 1e-3)
         # A rare category's count keeps its size, which its small variance would blow up.
-        self.factor_ = np.r_[
-            shares / (rows.std(axis=0)[: len(shares)] + 1e-3), [_CATEGORY_SHARE] * counted
-        ].astype(np.float32)
+        self.factor_ = np.r_[scaled, np.full(counted, _CATEGORY_SHARE)].astype(np.float32)
         return self
 
     def transform(self, x: Matrix) -> Matrix:
@@ -76,7 +76,9 @@ class Windows(Block):
         return parse(self.dictionary)[0] if self.dictionary else 0
 
     def _rows(self, encoded: Matrix, counts: Matrix) -> Matrix:
-        rows = np.hstack([encoded, np.log1p(counts), np.zeros((len(encoded), int(self.whole)))])
+        is_whole = np.zeros((len(encoded), int(self.whole)))
+        rows = np.hstack([encoded, np.log1p(counts), is_whole])
         if self.whole and len(rows) > 1:
-            rows = np.vstack([rows, np.r_[encoded.mean(axis=0), np.log1p(counts.sum(axis=0)), 1]])
+            whole = np.r_[encoded.mean(axis=0), np.log1p(counts.sum(axis=0)), 1]
+            rows = np.vstack([rows, whole])
         return rows.astype(np.float16)

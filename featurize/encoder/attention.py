@@ -1,4 +1,4 @@
-"""Attention within each text of a packed batch, by the kernel that is fastest on the device."""
+"""Compute attention within each text of a packed batch, with the device's fastest kernel."""
 
 import torch
 from torch import Tensor
@@ -7,17 +7,21 @@ from torch.nn import functional
 from harken.featurize.encoder.packed import Packed
 
 # From this length on, a CPU in fp32 is faster text by text than in torch's fused kernel.
-_WORTH_ITS_OWN_CALLS = 16
+_TEXT_BY_TEXT_LENGTH = 16
 
 
 def attend(projected: Tensor, batch: Packed) -> Tensor:
-    """From tokens by (query, key, value) by heads by width, to tokens by all the heads' widths."""
+    """Let each token attend to the tokens of its text.
+
+    `projected` has the shape (tokens, 3, heads, width), for the queries, keys and values.
+    The result has the shape (tokens, heads * width).
+    """
     if _has_flash(projected):
         from torch.nn.attention.varlen import varlen_attn
 
         query, key, value = projected.unbind(1)
-        ends = batch.bounds, batch.bounds, batch.longest, batch.longest
-        mixed = varlen_attn(query, key, value, *ends)
+        bounds = batch.bounds
+        mixed = varlen_attn(query, key, value, bounds, bounds, batch.longest, batch.longest)
         assert isinstance(mixed, Tensor)
         return mixed.flatten(1)
     mixed = projected.new_empty(len(projected), *projected.shape[2:])
@@ -28,19 +32,22 @@ def attend(projected: Tensor, batch: Packed) -> Tensor:
 
 
 def _attend_alike(queries: Tensor, keys: Tensor, values: Tensor, outs: Tensor) -> None:
-    """Each is texts by heads by tokens by width."""
+    """Attend within texts of one length. Each tensor is (texts, heads, tokens, width)."""
     length, width = queries.shape[2:]
-    if not (outs.is_cpu and outs.dtype == torch.float32 and length >= _WORTH_ITS_OWN_CALLS):
+    if not (outs.is_cpu and outs.dtype == torch.float32 and length >= _TEXT_BY_TEXT_LENGTH):
         outs.copy_(functional.scaled_dot_product_attention(queries, keys, values))
         return
-    nothing = outs.new_zeros(())
+    zero = outs.new_zeros(())
     for query, key, value, out in zip(queries, keys.mT, values, outs, strict=True):
-        logits = torch.baddbmm(nothing, query, key, beta=0, alpha=width**-0.5)
+        logits = torch.baddbmm(zero, query, key, beta=0, alpha=width**-0.5)
         out.copy_(torch.bmm(logits.softmax(-1), value))
 
 
 def _has_flash(projected: Tensor) -> bool:
-    """Flash attention takes every length in one call, on Ampere and later, in half precision."""
+    """Tell whether flash attention, which takes every length in one call, can run.
+
+    It needs half precision on an Ampere GPU or a later one.
+    """
     return (
         projected.is_cuda
         and projected.dtype != torch.float32

@@ -1,4 +1,4 @@
-"""An encoder with its tokenizer. Packed, it reaches workers and saved models without the Hub."""
+"""A backbone is a pretrained encoder that a model is fine-tuned from."""
 
 import io
 import re
@@ -16,7 +16,7 @@ from harken.featurize.encoder.batching import Encoder
 from harken.featurize.encoder.hub import Pretrained
 from harken.featurize.encoder.pretrained import Embedder
 from harken.featurize.encoder.tokenizer import Tokenizer
-from harken.featurize.encoder.windows import split
+from harken.featurize.encoder.windows import Splitter
 from harken.featurize.text.cleaning import Cleaning
 
 # The time of BERTweet's normaliser grows with the square of a run without spaces.
@@ -27,29 +27,40 @@ WindowIds = list[list[int]]
 
 @dataclass(frozen=True)
 class Backbone:
+    """An encoder with its tokenizer.
+
+    Packed into bytes, it reaches workers and saved models without the Hub.
+    """
+
     tokenizer: Tokenizer
     embedder: Embedder
 
     @classmethod
-    def load(cls, checkpoint: Pretrained) -> Self:
-        own = cls(Tokenizer(checkpoint, Cleaning(), normalised=True), Embedder(checkpoint))
+    def load(cls, pretrained: Pretrained) -> Self:
+        """Load a pretrained model, and check that it runs as an encoder."""
+        tokenizer = Tokenizer(pretrained, Cleaning(), normalised=True)
+        backbone = cls(tokenizer, Embedder(pretrained))
         try:
-            own.encoder()(own.tokenizer(["A first text.", "Another."]))
+            backbone.encoder()(tokenizer(["A first text.", "Another."]))
         except Exception as error:
-            raise UsageError(f"{checkpoint.name} does not run as an encoder: {error}") from error
-        return own
+            raise UsageError(f"{pretrained.name} does not run as an encoder: {error}") from error
+        return backbone
 
     @classmethod
     def unpacked(cls, packed: bytes) -> Self:
+        """Load a backbone from the bytes that `packed` gave."""
         with scratch() as folder:
             zipfile.ZipFile(io.BytesIO(packed)).extractall(folder / "backbone")
-            return cls.load(Pretrained("in the saved model", "", folder / "backbone"))
+            return cls.load(
+                Pretrained(name="in the saved model", revision="", folder=folder / "backbone")
+            )
 
     def encoder(self) -> Encoder:
+        """Build the encoder that runs this backbone for inference."""
         return Encoder(self.tokenizer, self.embedder.for_inference())
 
     def packed(self, dtype: torch.dtype) -> bytes:
-        """A Hugging Face folder as a zip file. The same weights give the same bytes."""
+        """Zip the backbone as a Hugging Face folder. The same weights give the same bytes."""
         packed = io.BytesIO()
         with scratch() as folder, zipfile.ZipFile(packed, "w") as archive:
             self.embedder.cpu().to(dtype).save(folder / "backbone")
@@ -60,6 +71,11 @@ class Backbone:
 
 
 def windows_of(texts: Sequence[str], tokenizer: Tokenizer, limit: int) -> list[WindowIds]:
-    spaced = [_LONG_RUN.sub(lambda run: re.sub(".{48}", r"\g<0> ", run[0]), each) for each in texts]
-    found = split(spaced, lambda own: [[e] for e in tokenizer(own)], min(limit, tokenizer.limit))
-    return [[each.ids[0] for each in own] for _, own in groupby(found, lambda each: each.text)]
+    """Split texts into windows of at most `limit` tokens, and give each text's window ids."""
+    windows = Splitter([tokenizer], limit).windows([_break_long_runs(text) for text in texts])
+    by_text = groupby(windows, key=lambda window: window.text)
+    return [[window.ids[0] for window in text_windows] for _, text_windows in by_text]
+
+
+def _break_long_runs(text: str) -> str:
+    return _LONG_RUN.sub(lambda run: re.sub(".{48}", r"\g<0> ", run[0]), text)

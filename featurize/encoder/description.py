@@ -53,7 +53,10 @@ class ModelSpec(_Strict):
 
     @property
     def cleaning(self) -> Cleaning:
-        return Cleaning(self.handle or None, self.link or None, self.emoji_as_words)
+        """The cleaning that spells a text as this model's training data did."""
+        return Cleaning(
+            handle=self.handle or None, link=self.link or None, emoji_as_words=self.emoji_as_words
+        )
 
 
 class EmbeddingSpec(ModelSpec):
@@ -71,7 +74,7 @@ class ScorerSpec(ModelSpec):
 
 
 class Description(_Strict):
-    """All that decides a window's scores and embedding."""
+    """Everything that decides a window's scores and embedding."""
 
     method: Literal[1] = 1
     """The version of Harken's own cleaning, splitting and pooling."""
@@ -83,31 +86,36 @@ class Description(_Strict):
 
     @property
     def scorers(self) -> dict[str, ScorerSpec]:
-        return {group: scorer for group in GROUPS if (scorer := getattr(self, group))}
+        """The classifiers that are described, by their group of scores."""
+        scorers = {group: getattr(self, group) for group in GROUPS}
+        return {group: scorer for group, scorer in scorers.items() if scorer is not None}
 
     @property
     def models(self) -> dict[str, ModelSpec]:
+        """The embedding model and the classifiers, by their table's name."""
         return {"embedding": self.embedding, **self.scorers}
 
     @property
     def fingerprint(self) -> str:
-        """Equal for resolved descriptions that compute the same, wherever their files lie."""
+        """A hash that resolved descriptions share if they compute the same, wherever they lie."""
         text = json.dumps(
             self, default=_Strict.hashed_fields, separators=(",", ":"), ensure_ascii=False
         )
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     def resolved(self, recorded: "Description | None" = None) -> Self:
-        """A copy with exact revisions. A Hub model that `recorded` names keeps its revision."""
-        known = {m.model: m.revision for m in recorded.models.values()} if recorded else {}
-        parts = {}
-        for part, model in self.models.items():
+        """Make a copy with exact revisions. A Hub model in `recorded` keeps its revision."""
+        recorded_specs = recorded.models.values() if recorded else ()
+        recorded_revisions = {spec.model: spec.revision for spec in recorded_specs}
+        specs = {}
+        for part, spec in self.models.items():
             # A branch or a tag can move, and a folder's files can change.
-            movable = not (Path(model.model).is_dir() or _COMMIT.fullmatch(model.revision or ""))
-            kept = known.get(model.model) if movable else None
-            exact = kept or locate(model.model, model.revision).revision
-            parts[part] = model.model_copy(update={"revision": exact})
-        return self.model_copy(update=parts)
+            movable = not (Path(spec.model).is_dir() or _COMMIT.fullmatch(spec.revision or ""))
+            revision = recorded_revisions.get(spec.model) if movable else None
+            if not revision:
+                revision = locate(spec.model, spec.revision).revision
+            specs[part] = spec.model_copy(update={"revision": revision})
+        return self.model_copy(update=specs)
 
     @model_validator(mode="after")
     def _gives_every_score(self) -> Self:
@@ -121,7 +129,7 @@ class Description(_Strict):
 
 
 def read_description(name: str) -> tuple[Description, bytes | None]:
-    """The description called `default` or `paper`, or in the file `name`, and its adapter."""
+    """Read the description `default`, `paper` or that in the file `name`, and its adapter."""
     path = _BUILT_IN.get(name, Path(name))
     try:
         tables = _tables(path)
@@ -148,9 +156,11 @@ def read_description(name: str) -> tuple[Description, bytes | None]:
 
 
 def _tables(path: Path) -> dict[str, object]:
-    """The file's content, with the paths in it made absolute. They start from its own folder."""
+    """Read a TOML file, and resolve the paths in it from the file's folder."""
     tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    for table in (value for value in tables.values() if isinstance(value, dict)):
+    for table in tables.values():
+        if not isinstance(table, dict):
+            continue
         for key in {"model", "adapter"} & table.keys():
             local = (path.parent / Path(str(table[key])).expanduser()).resolve()
             if key == "adapter" or local.is_dir():

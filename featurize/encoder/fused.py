@@ -1,4 +1,4 @@
-"""BERT's layers for inference alone, on packed batches, with as few passes over memory as can be.
+"""BERT's layers for inference on packed batches, with as few passes over memory as can be.
 
 They take their weights from a model of `transformers`, and then need only torch.
 """
@@ -17,13 +17,16 @@ _FAMILIES = {"bert", "camembert", "electra", "roberta", "xlm-roberta"}
 
 
 def can_fuse(config: Any) -> bool:
+    """Tell whether these layers can run the model that has this configuration."""
     return config.model_type in _FAMILIES and config.hidden_act == "gelu" and not config.is_decoder
 
 
 @dataclass(frozen=True)
 class Linear:
-    """A linear layer. On x86, oneDNN keeps it in its kernel's order, and applies what follows it
-    while the product is still in registers.
+    """A linear layer, with an optional GELU.
+
+    On x86, oneDNN keeps the weights in its kernel's order, and applies the GELU while the
+    product is still in registers.
     """
 
     weight: Tensor
@@ -31,109 +34,129 @@ class Linear:
 
     @classmethod
     def of(cls, *side_by_side: nn.Linear) -> Self:
-        weights, biases = zip(*((each.weight, each.bias) for each in side_by_side), strict=True)
-        return cls(torch.cat(weights).detach(), torch.cat(biases).detach())
+        """Join one or more of torch's layers into one, with their outputs side by side."""
+        weight = torch.cat([linear.weight for linear in side_by_side])
+        bias = torch.cat([linear.bias for linear in side_by_side])
+        return cls(weight.detach(), bias.detach())
 
     def to(self, device: torch.device, dtype: torch.dtype) -> Self:
+        """Make a copy on the device, which multiplies in `dtype`."""
         weight = self.weight.to(device, dtype)
         if device.type == "cpu" and _has_onednn(dtype):
             weight = torch.ops.mkldnn._reorder_linear_weight(weight)
         return replace(self, weight=weight, bias=self.bias.to(device, dtype))
 
     def __call__(self, x: Tensor, gelu: bool = False) -> Tensor:
-        own = x.to(self.bias.dtype), self.weight, self.bias
+        x = x.to(self.bias.dtype)
         if not self.weight.is_mkldnn:
-            return functional.gelu(functional.linear(*own)) if gelu else functional.linear(*own)
-        then, variant = ("gelu", "none") if gelu else ("none", "")
-        product: Tensor = torch.ops.mkldnn._linear_pointwise(*own, then, [], variant)
-        return product
+            product = functional.linear(x, self.weight, self.bias)
+            return functional.gelu(product) if gelu else product
+        activation, approximation = ("gelu", "none") if gelu else ("none", "")
+        activated: Tensor = torch.ops.mkldnn._linear_pointwise(
+            x, self.weight, self.bias, activation, [], approximation
+        )
+        return activated
 
 
 @dataclass(frozen=True)
 class Norm:
+    """A layer norm that first adds the residual."""
+
     weight: Tensor
     bias: Tensor
     epsilon: float
 
     @classmethod
     def of(cls, norm: nn.LayerNorm) -> Self:
+        """Take the weights of torch's layer norm."""
         return cls(norm.weight.detach(), norm.bias.detach(), norm.eps)
 
     def to(self, device: torch.device, dtype: torch.dtype) -> Self:
-        """States in bf16 would be too coarse, so there only the products are narrowed."""
-        kept = torch.float32 if dtype == torch.bfloat16 else dtype
-        return replace(self, weight=self.weight.to(device, kept), bias=self.bias.to(device, kept))
+        """Make a copy on the device. For bf16 it stays in fp32, or states would be too coarse."""
+        if dtype == torch.bfloat16:
+            dtype = torch.float32
+        return replace(self, weight=self.weight.to(device, dtype), bias=self.bias.to(device, dtype))
 
-    def __call__(self, spent: Tensor, other: Tensor) -> Tensor:
-        """The norm of a sum, which may overwrite the first term."""
-        x = spent.to(self.bias.dtype).add_(other)
+    def __call__(self, update: Tensor, residual: Tensor) -> Tensor:
+        """Normalise the sum of two tensors. The first may be overwritten."""
+        x = update.to(self.bias.dtype).add_(residual)
         return functional.layer_norm(x, x.shape[1:], self.weight, self.bias, self.epsilon)
 
 
 @dataclass(frozen=True)
 class Layer:
+    """A transformer layer: attention, then a feed-forward network."""
+
     heads: int
     project: Linear
     """Queries, keys and values in one product."""
     mix: Linear
-    mixed: Norm
+    attention_norm: Norm
     widen: Linear
     narrow: Linear
-    narrowed: Norm
+    output_norm: Norm
 
     @classmethod
     def of(cls, layer: Any) -> Self:
-        attention, after = layer.attention.self, layer.attention.output
+        """Take the weights of one of transformers' BERT layers."""
+        attention = layer.attention.self
         return cls(
-            attention.num_attention_heads,
-            Linear.of(attention.query, attention.key, attention.value),
-            Linear.of(after.dense),
-            Norm.of(after.LayerNorm),
-            Linear.of(layer.intermediate.dense),
-            Linear.of(layer.output.dense),
-            Norm.of(layer.output.LayerNorm),
+            heads=attention.num_attention_heads,
+            project=Linear.of(attention.query, attention.key, attention.value),
+            mix=Linear.of(layer.attention.output.dense),
+            attention_norm=Norm.of(layer.attention.output.LayerNorm),
+            widen=Linear.of(layer.intermediate.dense),
+            narrow=Linear.of(layer.output.dense),
+            output_norm=Norm.of(layer.output.LayerNorm),
         )
 
     def to(self, device: torch.device, dtype: torch.dtype) -> Self:
+        """Make a copy on the device, which multiplies in `dtype`."""
         parts = {name: part for name, part in vars(self).items() if name != "heads"}
         return replace(self, **{name: part.to(device, dtype) for name, part in parts.items()})
 
     def __call__(self, states: Tensor, batch: Packed) -> Tensor:
         attended = attend(self.project(states).unflatten(1, (3, self.heads, -1)), batch)
-        states = self.mixed(self.mix(attended), states)
-        return self.narrowed(self.narrow(self.widen(states, gelu=True)), states)
+        states = self.attention_norm(self.mix(attended), states)
+        return self.output_norm(self.narrow(self.widen(states, gelu=True)), states)
 
 
 @dataclass(frozen=True)
 class Lookup:
-    """The states that enter the first layer."""
+    """The embedding tables, which give the states that enter the first layer."""
 
     words: Tensor
-    places: Tensor
+    positions: Tensor
     norm: Norm
     widen: Linear | None
-    """Only the small ELECTRA has it."""
+    """The projection to the layers' width, which only the small ELECTRA has."""
 
     @classmethod
     def of(cls, model: Any) -> Self:
-        own, widen = model.embeddings, getattr(model, "embeddings_project", None)
+        """Take the tables of one of transformers' models."""
+        tables = model.embeddings
+        projection = getattr(model, "embeddings_project", None)
         # RoBERTa's family counts positions from after its padding's id.
-        places = own.position_embeddings.weight[getattr(own, "padding_idx", -1) + 1 :]
+        positions = tables.position_embeddings.weight[getattr(tables, "padding_idx", -1) + 1 :]
         return cls(
-            own.word_embeddings.weight.detach(),
-            (places + own.token_type_embeddings.weight[0]).detach(),
-            Norm.of(own.LayerNorm),
-            widen and Linear.of(widen),
+            words=tables.word_embeddings.weight.detach(),
+            positions=(positions + tables.token_type_embeddings.weight[0]).detach(),
+            norm=Norm.of(tables.LayerNorm),
+            widen=Linear.of(projection) if projection else None,
         )
 
     def to(self, device: torch.device, dtype: torch.dtype) -> Self:
-        tables = self.words.to(device), self.places.to(device)
-        widen = self.widen and self.widen.to(device, dtype)
-        return type(self)(*tables, self.norm.to(device, dtype), widen)
+        """Make a copy on the device. The tables stay in fp32."""
+        return type(self)(
+            words=self.words.to(device),
+            positions=self.positions.to(device),
+            norm=self.norm.to(device, dtype),
+            widen=self.widen.to(device, dtype) if self.widen else None,
+        )
 
     def __call__(self, batch: Packed) -> Tensor:
         words = functional.embedding(batch.ids, self.words)
-        states = self.norm(words, functional.embedding(batch.positions, self.places))
+        states = self.norm(words, functional.embedding(batch.positions, self.positions))
         return self.widen(states) if self.widen else states
 
 

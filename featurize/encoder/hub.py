@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harken.corpus.errors import UsageError
+from harken.featurize.encoder.quiet import hidden_hub_bar
 
 _TOKENIZER_AND_CONFIG = ["*.json", "*.txt", "*.codes", "*.model"]
 # In order of preference. transformers reads the second kind without running its pickled code.
@@ -13,7 +14,7 @@ _WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]
 
 @dataclass(frozen=True)
 class Pretrained:
-    """`revision` is a Hub commit or, for a folder, a digest of its files."""
+    """A pretrained model's files. `revision` is a Hub commit, or a digest of a folder's files."""
 
     name: str
     revision: str
@@ -21,7 +22,7 @@ class Pretrained:
 
 
 def locate(name: str, revision: str | None = None) -> Pretrained:
-    """The folder `name`, or else the Hub model of that name, downloaded if it is not cached."""
+    """Find the folder `name`, or else the Hub model of that name, and download it if need be."""
     if not Path(name).is_dir():
         return _download(name, revision)
     folder = Path(name).resolve()
@@ -42,12 +43,15 @@ def _download(name: str, revision: str | None) -> Pretrained:
     for weights in _WEIGHTS:
         patterns = [*_TOKENIZER_AND_CONFIG, weights]
         try:
-            folder = Path(snapshot_download(name, revision=revision, allow_patterns=patterns))
+            snapshot = snapshot_download(
+                name, revision=revision, allow_patterns=patterns, tqdm_class=hidden_hub_bar()
+            )
         except Exception as error:  # The Hub client's errors share no base class.
             raise UsageError(
                 f"Cannot download the model {name} ({type(error).__name__}). Check its name, the "
                 "connection and HF_TOKEN, or copy a Hugging Face cache that holds it to HF_HOME."
             ) from error
+        folder = Path(snapshot)
         if any(folder.glob(weights)):
             return Pretrained(name, folder.name, folder)
     raise UsageError(f"The model {name} has no PyTorch or safetensors weights. Choose another.")
@@ -55,7 +59,8 @@ def _download(name: str, revision: str | None) -> Pretrained:
 
 def _digest(folder: Path) -> str:
     digest = hashlib.sha256()
-    for path in sorted(p for kind in _TOKENIZER_AND_CONFIG + _WEIGHTS for p in folder.glob(kind)):
+    patterns = _TOKENIZER_AND_CONFIG + _WEIGHTS
+    for path in sorted(path for pattern in patterns for path in folder.glob(pattern)):
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()

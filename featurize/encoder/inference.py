@@ -12,25 +12,29 @@ from harken.featurize.encoder.fused import Layer, Lookup
 from harken.featurize.encoder.packed import Packed
 
 # oneDNN compiles and keeps kernels for each number of tokens. Taking any number costs a gigabyte.
-_SHAPES_APART = 64
+_TOKEN_MULTIPLE = 64
 
 
 class Network(Protocol):
-    def to(self, device: torch.device, dtype: torch.dtype) -> Self:
-        """A copy on the device, which multiplies in that precision."""
+    """A model in the form that an encoder runs."""
 
-    def __call__(self, batch: Packed) -> Tensor: ...
+    def to(self, device: torch.device, dtype: torch.dtype) -> Self:
+        """Make a copy on the device, which multiplies in `dtype`."""
+
+    def __call__(self, batch: Packed) -> Tensor:
+        """Compute a row of fp32 for each text of the batch."""
 
 
 @dataclass(frozen=True)
 class Top:
-    """What makes one part of a text's row from the states of the trunk."""
+    """The layers, pooling and head that turn the trunk's states into part of a text's row."""
 
     layers: Sequence[Layer] = ()
     pool: Callable[[Packed, Tensor], Tensor] = Packed.mean
     head: nn.Module = field(default_factory=nn.Identity)
 
     def to(self, device: torch.device, dtype: torch.dtype) -> Self:
+        """Make a copy on the device, whose layers multiply in `dtype`."""
         layers = [layer.to(device, dtype) for layer in self.layers]
         return replace(self, layers=layers, head=copy.deepcopy(self.head).to(device))
 
@@ -48,6 +52,7 @@ class Fused:
     tops: Sequence[Top]
 
     def to(self, device: torch.device, dtype: torch.dtype) -> Self:
+        """Make a copy on the device, which multiplies in `dtype`."""
         return type(self)(
             self.lookup.to(device, dtype),
             [layer.to(device, dtype) for layer in self.trunk],
@@ -55,30 +60,33 @@ class Fused:
         )
 
     def __call__(self, batch: Packed) -> Tensor:
-        own = batch.filled(_SHAPES_APART) if batch.ids.is_cpu else batch
-        states = _through(self.trunk, self.lookup(own), own)
-        return torch.cat([top(states, own) for top in self.tops], dim=1)[: len(batch.bounds) - 1]
+        texts = len(batch.bounds) - 1
+        if batch.ids.is_cpu:
+            batch = batch.filled(_TOKEN_MULTIPLE)
+        states = _through(self.trunk, self.lookup(batch), batch)
+        return torch.cat([top(states, batch) for top in self.tops], dim=1)[:texts]
 
 
 @dataclass(frozen=True)
 class Padded:
-    """Any other architecture, as transformers runs it: on padded ids and their mask."""
+    """A model of any other architecture, which transformers runs on padded ids and their mask."""
 
     module: nn.Module
     padding: int
     dtype: torch.dtype = torch.float32
 
     def to(self, device: torch.device, dtype: torch.dtype) -> Self:
+        """Make a copy on the device, which multiplies in `dtype` if the model can take that."""
         module = copy.deepcopy(self.module).to(device)
         dtype = torch.float32 if getattr(module, "needs_fp32", False) else dtype
         # Only the matrix products are narrowed. Sums and norms in fp32 keep the scores close.
-        for each in module.modules():
-            if isinstance(each, nn.Linear):
-                each.to(dtype)
+        for layer in module.modules():
+            if isinstance(layer, nn.Linear):
+                layer.to(dtype)
         return replace(self, module=module, dtype=dtype)
 
     def __call__(self, batch: Packed) -> Tensor:
-        with torch.autocast(batch.ids.device.type, self.dtype, self.dtype != torch.float32):
+        with torch.autocast(batch.ids.device.type, self.dtype, enabled=self.dtype != torch.float32):
             rows: Tensor = self.module(*batch.padded(self.padding))
         return rows.float()
 

@@ -33,7 +33,7 @@ class PretrainedNetwork(nn.Module):
         self.needs_fp32 = model.config.model_type == "deberta"
 
     def safe_precision(self, device: torch.device) -> AbstractContextManager[object]:
-        """Turn mixed precision off within the block, if this model cannot take it."""
+        """Turn mixed precision off in a `with` statement, if this model cannot take it."""
         return torch.autocast(device.type, enabled=False) if self.needs_fp32 else nullcontext()
 
     def save(self, folder: Path) -> None:
@@ -43,10 +43,10 @@ class PretrainedNetwork(nn.Module):
 
 
 class Embedder(PretrainedNetwork):
-    """The mean of the last layer's states."""
+    """A network that embeds a text as the mean of the last layer's states."""
 
-    def __init__(self, checkpoint: Pretrained) -> None:
-        super().__init__(_load(checkpoint))
+    def __init__(self, pretrained: Pretrained) -> None:
+        super().__init__(_load(pretrained))
         if hasattr(self.model, "pooler"):  # Nothing reads it, and where it is missing it is random.
             self.model.register_module("pooler", None)
 
@@ -55,25 +55,28 @@ class Embedder(PretrainedNetwork):
             return _mean(self.model(input_ids=ids, attention_mask=mask).last_hidden_state, mask)
 
     def for_inference(self) -> Network:
+        """Convert this network to the form that an encoder runs."""
         if not can_fuse(self.model.config):
             return _padded(self)
         return Fused(Lookup.of(self.model), _fused(layers_of(self.model)), [Top()])
 
 
 class PretrainedClassifier(PretrainedNetwork):
-    """The logits of a model's own classification head."""
+    """A network that gives the logits of a model's own classification head."""
 
-    def __init__(self, checkpoint: Pretrained) -> None:
-        super().__init__(_load(checkpoint, with_head=True))
+    def __init__(self, pretrained: Pretrained) -> None:
+        super().__init__(_load(pretrained, with_head=True))
 
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
         logits: Tensor = self.model(ids, mask).logits
         return logits
 
     def for_inference(self) -> Network:
+        """Convert this network to the form that an encoder runs."""
         if not can_fuse(self.model.config):
             return _padded(self)
-        base, top = self.model.base_model, Top(pool=Packed.first, head=_head(self.model))
+        base = self.model.base_model
+        top = Top(pool=Packed.first, head=_head(self.model))
         return Fused(Lookup.of(base), _fused(layers_of(base)), [top])
 
 
@@ -91,7 +94,7 @@ class Branch(nn.Module):
         self.heads = nn.Linear(model.config.hidden_size, len(NAMES))
 
     def forward(self, states: Tensor, mask: Tensor) -> Tensor:
-        """Logits from the states that enter the model's layer number `fork`."""
+        """Compute the logits from the states that enter the model's layer number `fork`."""
         bias = torch.where(mask[:, None, None, :], 0.0, -torch.inf).to(states.dtype)
         for layer in self.layers:
             states = layer(states, bias)
@@ -116,23 +119,24 @@ class Branch(nn.Module):
         return branch
 
 
-def one_pass(checkpoint: Pretrained, adapter: Mapping[str, Tensor]) -> Fused:
-    """The 35 affect logits, then the model's own untouched embedding."""
-    model = _load(checkpoint)
+def one_pass(pretrained: Pretrained, adapter: Mapping[str, Tensor]) -> Fused:
+    """Build a network that gives the 35 affect logits, then the model's untouched embedding."""
+    model = _load(pretrained)
     try:
         branch = Branch.from_adapter(model, adapter)
     except (KeyError, RuntimeError) as error:
         raise UsageError(
-            f"The affect adapter was not trained on {checkpoint.name}. "
+            f"The affect adapter was not trained on {pretrained.name}. "
             "Use the description that train-affect wrote beside it."
         ) from error
-    own, head = _fused(layers_of(model)), nn.Sequential(branch.norm, branch.heads)
-    tops = [Top(_fused(branch.layers), head=head), Top(own[branch.fork :])]
-    return Fused(Lookup.of(model), own[: branch.fork], tops)
+    layers = _fused(layers_of(model))
+    affect = Top(_fused(branch.layers), head=nn.Sequential(branch.norm, branch.heads))
+    embedding = Top(layers[branch.fork :])
+    return Fused(Lookup.of(model), trunk=layers[: branch.fork], tops=[affect, embedding])
 
 
 def layers_of(model: Any) -> nn.ModuleList:
-    """The transformer layers of a BERT- or RoBERTa-family model."""
+    """Get the transformer layers of a BERT- or RoBERTa-family model, and refuse any other."""
     if not can_fuse(model.config):
         raise UsageError(
             f"This {model.config.model_type} model cannot carry an affect adapter. "
@@ -148,16 +152,16 @@ def _fused(layers: nn.ModuleList) -> list[Layer]:
 
 
 def _padded(network: PretrainedNetwork) -> Padded:
-    return Padded(network.eval(), network.model.config.pad_token_id or 0)
+    return Padded(network.eval(), padding=network.model.config.pad_token_id or 0)
 
 
 def _head(model: Any) -> nn.Module:
-    """From the state of a text's first token to its logits."""
-    own = model.classifier
+    """Build the layers that turn the state of a text's first token into its logits."""
+    classifier = model.classifier
     if model.config.model_type == "bert":
-        return nn.Sequential(model.bert.pooler.dense, nn.Tanh(), own)
-    between = nn.GELU() if model.config.model_type == "electra" else nn.Tanh()
-    return nn.Sequential(own.dense, between, own.out_proj)
+        return nn.Sequential(model.bert.pooler.dense, nn.Tanh(), classifier)
+    activation = nn.GELU() if model.config.model_type == "electra" else nn.Tanh()
+    return nn.Sequential(classifier.dense, activation, classifier.out_proj)
 
 
 def _mean(states: Tensor, mask: Tensor) -> Tensor:
@@ -176,20 +180,20 @@ def load_weights(auto: Any, pretrained: Pretrained) -> tuple["PreTrainedModel", 
     return model, sorted(report["missing_keys"])
 
 
-def _load(checkpoint: Pretrained, with_head: bool = False) -> "PreTrainedModel":
+def _load(pretrained: Pretrained, with_head: bool = False) -> "PreTrainedModel":
     # This takes seconds, which a worker that only runs a fused network never spends.
     from transformers import AutoModel, AutoModelForSequenceClassification
 
     auto: Any = AutoModelForSequenceClassification if with_head else AutoModel
     try:
-        model, missing = load_weights(auto, checkpoint)
+        model, missing = load_weights(auto, pretrained)
     except Exception as error:  # Each kind of damage raises a class of its own.
-        raise UsageError(f"Cannot load the model {checkpoint.name}: {error}") from error
+        raise UsageError(f"Cannot load the model {pretrained.name}: {error}") from error
     # transformers fills missing weights with random numbers, which would give plausible noise.
     missing = [key for key in missing if not key.startswith("pooler.")]
     if missing:
         raise UsageError(
-            f"The model {checkpoint.name} has no trained weights for {missing[0]}. "
+            f"The model {pretrained.name} has no trained weights for {missing[0]}. "
             "Choose a model that was trained for this job."
         )
     return model

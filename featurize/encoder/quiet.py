@@ -1,4 +1,4 @@
-"""Keep transformers from printing while Harken loads or saves a model."""
+"""Keep transformers and the Hub's client from printing while Harken loads or saves a model."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,6 +20,17 @@ def quiet_transformers() -> Iterator[None]:
     finally:
         logging.set_tqdm_hook(hook)
         logger.setLevel(level)
+
+
+def hidden_hub_bar() -> type:
+    """Make a progress bar that draws nothing. The Hub's draws even for a model that is cached."""
+    from huggingface_hub.utils.tqdm import tqdm
+
+    class HiddenBar(tqdm):
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            super().__init__(*args, **kwargs | {"disable": True})
+
+    return HiddenBar
 
 
 def _hidden_bar(tqdm: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -21,6 +21,7 @@ _CHARACTERS_PER_TOKEN = 6
 Tokenize = Callable[[list[str]], list[list[list[int]]]]
 """Gives each text's token ids: one list for each encoder that will read it."""
 _Span = tuple[int, int, int]
+"""A text's number, and a start and an end within that text."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +35,7 @@ class Window:
 
     @property
     def tokens(self) -> int:
+        """The most tokens that any encoder reads for this window."""
         return max(map(len, self.ids))
 
 
@@ -42,31 +44,39 @@ class Windowed:
     """Texts as encoders read them, in arrays that pass quickly between processes."""
 
     counts: NDArray[np.intp]
-    """Of each text's windows."""
+    """Each text's number of windows."""
     spans: NDArray[np.int32]
     """Each window's start, end and tokens."""
     ids: list[pa.ListArray]
-    """For each encoder, those of every window."""
+    """For each encoder, the ids of every window."""
 
 
 @dataclass(frozen=True)
 class Splitter:
-    """It gives every tokenizer the same windows, of at most `window` tokens."""
+    """A splitter that gives every tokenizer the same windows, of at most `window` tokens."""
 
     tokenizers: Sequence[Tokenizer]
     window: int
 
     def __call__(self, texts: Sequence[str]) -> Windowed:
-        limit = min(self.window, *(each.limit for each in self.tokenizers))
-        windows = split(texts, self._tokenize, limit)
+        """Split texts into windows, and gather the windows into arrays."""
+        windows = self.windows(texts)
+        spans = [(window.start, window.end, window.tokens) for window in windows]
+        ids_by_encoder = zip(*(window.ids for window in windows), strict=True)
         return Windowed(
-            counts=np.bincount([w.text for w in windows]),
-            spans=np.array([(w.start, w.end, w.tokens) for w in windows], dtype=np.int32),
-            ids=[pa.array(own, IDS) for own in zip(*(w.ids for w in windows), strict=True)],
+            counts=np.bincount([window.text for window in windows]),
+            spans=np.array(spans, dtype=np.int32),
+            ids=[pa.array(ids, IDS) for ids in ids_by_encoder],
         )
 
+    def windows(self, texts: Sequence[str]) -> list[Window]:
+        """Split texts into windows that also fit within each tokenizer's limit."""
+        limit = min(self.window, *(tokenizer.limit for tokenizer in self.tokenizers))
+        return split(texts, self._tokenize, limit)
+
     def _tokenize(self, texts: list[str]) -> list[list[list[int]]]:
-        return [list(ids) for ids in zip(*(each(texts) for each in self.tokenizers), strict=True)]
+        ids_by_encoder = [tokenizer(texts) for tokenizer in self.tokenizers]
+        return [list(ids) for ids in zip(*ids_by_encoder, strict=True)]
 
 
 def split(texts: Sequence[str], tokenize: Tokenize, limit: int) -> list[Window]:
@@ -80,16 +90,15 @@ def split(texts: Sequence[str], tokenize: Tokenize, limit: int) -> list[Window]:
         for i, text in enumerate(texts)
         if len(text) <= limit * _CHARACTERS_PER_TOKEN
     ]
-    whole = [w for w in _tokenized(short, texts, tokenize) if w.tokens <= limit]
-    done = {w.text for w in whole}
+    whole = [window for window in _tokenized(short, texts, tokenize) if window.tokens <= limit]
+    done = {window.text for window in whole}
     sentences = [
         span for i, text in enumerate(texts) if i not in done for span in _sentences(i, text)
     ]
-    packed = [
-        span
-        for _, pieces in groupby(_fitted(sentences, texts, tokenize, limit), lambda w: w.text)
-        for span in _pack(list(pieces), limit)
-    ]
+    pieces = _fitted(sentences, texts, tokenize, limit)
+    packed = []
+    for _, text_pieces in groupby(pieces, key=lambda piece: piece.text):
+        packed += _pack(list(text_pieces), limit)
     # Joined sentences can take more tokens than they did apart, so they are fitted again.
     return sorted(whole + _fitted(packed, texts, tokenize, limit), key=_place)
 
@@ -100,12 +109,12 @@ def _place(window: Window) -> tuple[int, int]:
 
 def _tokenized(spans: list[_Span], texts: Sequence[str], tokenize: Tokenize) -> list[Window]:
     ids = tokenize([texts[i][start:end] for i, start, end in spans]) if spans else []
-    return [Window(*span, each) for span, each in zip(spans, ids, strict=True)]
+    return [Window(*span, span_ids) for span, span_ids in zip(spans, ids, strict=True)]
 
 
 def _sentences(index: int, text: str) -> list[_Span]:
     first = len(text) - len(text.lstrip())
-    ends = [m.end() for m in _SENTENCE_END.finditer(text, first) if m.end() < len(text)]
+    ends = [match.end() for match in _SENTENCE_END.finditer(text, first) if match.end() < len(text)]
     return [(index, *span) for span in zip([0, *ends], [*ends, len(text)], strict=True)]
 
 
@@ -115,23 +124,25 @@ def _fitted(
     """Tokenise the spans, halving those that pass the limit until none does."""
     fitted = []
     while spans:
-        windows, spans = _tokenized(spans, texts, tokenize), []
-        for w in windows:
+        windows = _tokenized(spans, texts, tokenize)
+        spans = []
+        for window in windows:
             # One character cannot be halved. It is a few tokens, far below any model's limit.
-            if w.tokens <= limit or w.end - w.start == 1:
-                fitted.append(w)
+            if window.tokens <= limit or window.end - window.start == 1:
+                fitted.append(window)
                 continue
-            middle = (w.start + w.end) // 2
-            space = _SPACE.search(texts[w.text], middle, (middle + w.end) // 2)
+            middle = (window.start + window.end) // 2
+            space = _SPACE.search(texts[window.text], middle, (middle + window.end) // 2)
             cut = space.end() if space else middle
-            spans += [(w.text, w.start, cut), (w.text, cut, w.end)]
+            spans += [(window.text, window.start, cut), (window.text, cut, window.end)]
     return sorted(fitted, key=_place)
 
 
 def _pack(pieces: list[Window], limit: int) -> list[_Span]:
     """Join one text's pieces into as few spans as fit; the last stands alone if they do not."""
-    closing = pieces[-1] if sum(p.tokens for p in pieces) > limit else None
-    starts, used = [0], 0
+    closing = pieces[-1] if sum(piece.tokens for piece in pieces) > limit else None
+    starts = [0]
+    used = 0
     for piece in pieces:
         if used and (used + piece.tokens > limit or piece is closing):
             starts.append(piece.start)

@@ -17,26 +17,33 @@ _OVERLONG_ENTITY = re.compile(r"&#\d{1000,};?")
 
 @dataclass(frozen=True)
 class Cleaning:
-    """How a model's training data spelled handles, links and emoji. None keeps them as typed."""
+    """A way to spell handles, links and emoji, as a model's training data did.
+
+    None keeps handles or links as they were typed.
+    """
 
     handle: str | None = "@user"
     link: str | None = "http"
     emoji_as_words: bool = True
 
     def __call__(self, text: str) -> str:
+        """Clean one text."""
         text = _OVERLONG_ENTITY.sub("\ufffd", text)
         # Several exports write a line break as a backslash and an n.
         text = html.unescape(text).replace("\\n", " ")
-        if (link := self.link) is not None:
-            text = _LINK.sub(lambda _: link, text)
-        if (handle := self.handle) is not None:
-            text = _HANDLE.sub(lambda _: handle, text)
+        text = _mask(_LINK, self.link, text)
+        text = _mask(_HANDLE, self.handle, text)
         if not text.isascii():
             if self.emoji_as_words:
                 text = _NON_ASCII.sub(_name_emoji, text)
             # Ornamental alphabets become plain letters, which the vocabulary knows.
             text = normalize("NFKC", text)
         return " ".join(text.split())
+
+
+def _mask(pattern: re.Pattern[str], mask: str | None, text: str) -> str:
+    # The mask goes through a function, so that a backslash in it is not read as an escape.
+    return text if mask is None else pattern.sub(lambda _: mask, text)
 
 
 def _name_emoji(run: re.Match[str]) -> str:

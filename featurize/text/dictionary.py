@@ -26,7 +26,7 @@ _IN_CONTEXT = re.compile(r"\([\w' *]+\)")
 
 
 def read_dictionary(location: str) -> str:
-    """The text of a .dic file that `parse` accepts."""
+    """Read the text of a .dic file, and check that it parses."""
     with opened(expand([location])[0]) as stream:
         text = stream.text(stream.encoding()).read()
     try:
@@ -37,7 +37,7 @@ def read_dictionary(location: str) -> str:
 
 
 def empath() -> str:
-    """The 194 categories of Empath (Fast, Chen and Bernstein 2016), as the text of a .dic file."""
+    """Write the 194 categories of Empath (Fast, Chen and Bernstein 2016) as a .dic file's text."""
     path = Path(str(distribution("empath").locate_file("empath/data/categories.tsv")))
     rows = [line.split("\t") for line in path.read_text(encoding="utf-8").splitlines()]
     numbers = defaultdict(set)
@@ -45,12 +45,12 @@ def empath() -> str:
         for word in filter(None, words):
             numbers[word.replace("_", " ")].add(number)
     categories = (f"{number}\t{row[0]}" for number, row in enumerate(rows, 1))
-    entries = ("\t".join([word, *map(str, sorted(own))]) for word, own in sorted(numbers.items()))
+    entries = ("\t".join([word, *map(str, sorted(numbers[word]))]) for word in sorted(numbers))
     return "\n".join(["%", *categories, "%", *entries])
 
 
 def parse(text: str) -> tuple[int, Entries]:
-    """The number of categories, and the entries."""
+    """Parse the text of a .dic file into its number of categories and its entries."""
     places: dict[int, int] = {}
     entries: Entries = defaultdict(set)
     marks = 0
@@ -63,59 +63,78 @@ def parse(text: str) -> tuple[int, Entries]:
                 raise ValueError(f"line {number} should begin with a category's number")
             places.setdefault(int(cells[0]), len(places))
         elif cells and marks > 1 and not _IN_CONTEXT.search(" ".join(cells)):
-            # A tab ends a phrase that itself ends in a number.
-            words = line.strip().partition("\t")[0].split() if "\t" in line.strip() else cells[:1]
-            words += takewhile(lambda cell: not cell.isdecimal(), cells[len(words) :])
-            own = [
-                places.get(int(cell) if cell.isdecimal() else -1) for cell in cells[len(words) :]
-            ]
-            if None in own:
+            words = _entry_words(line, cells)
+            categories = cells[len(words) :]
+            if not all(cell.isdecimal() and int(cell) in places for cell in categories):
                 raise ValueError(f"line {number} names a category that is not listed above")
-            entries[" ".join(words).lower()].update(place for place in own if place is not None)
+            entries[" ".join(words).lower()].update(places[int(cell)] for cell in categories)
     if not places or not entries:
         raise ValueError("it needs a line with %, its categories, another %, and then its words")
     return len(places), entries
 
 
+def _entry_words(line: str, cells: list[str]) -> list[str]:
+    # A tab ends a phrase that itself ends in a number.
+    before_tab, tab, _ = line.strip().partition("\t")
+    words = before_tab.split() if tab else cells[:1]
+    return [*words, *takewhile(lambda cell: not cell.isdecimal(), cells[len(words) :])]
+
+
 class Dictionary:
-    """The longest phrase wins, then a whole word over a stem, then the longer stem."""
+    """A parsed dictionary, which counts categories in tokens.
+
+    The longest phrase wins, then a whole word over a stem, then the longer stem.
+    """
 
     def __init__(self, categories: int, entries: Entries) -> None:
         self.categories = categories
         self.phrases: dict[tuple[str, ...], set[int]] = defaultdict(set)
-        for tokens, own in zip(tokenize(entries), entries.values(), strict=True):
+        for tokens, places in zip(tokenize(entries), entries.values(), strict=True):
             if tokens:
-                self.phrases[tuple(" ".join(tokens).replace(" *", "*").split())] |= own
+                self.phrases[tuple(" ".join(tokens).replace(" *", "*").split())] |= places
         self.beginnings = {phrase[:n] for phrase in self.phrases for n in range(1, len(phrase))}
         self.words = {word for phrase in self.phrases for word in phrase}
-        self.longest_stem = max((len(w) - 1 for w in self.words if w.endswith("*")), default=0)
+        stems = [word for word in self.words if word.endswith("*")]
+        self.longest_stem = max((len(stem) - 1 for stem in stems), default=0)
 
     def count(self, tokens: list[str]) -> NDArray[np.intp]:
+        """Count the matches of each category."""
         spellings = {token: self._spellings(token.lower()) for token in set(tokens)}
-        options, found, start = [spellings[token] for token in tokens], list[int](), 0
+        options = [spellings[token] for token in tokens]
+        places: list[int] = []
+        start = 0
         while start < len(tokens):
-            phrase = max(self._matches(options, start, ()), key=len, default=None)
-            found += self.phrases[phrase] if phrase else ()
-            start += len(phrase) if phrase else 1
-        return np.bincount(np.array(found, np.intp), minlength=self.categories)
+            phrase = max(self._matches(options, at=start, so_far=()), key=len, default=None)
+            if phrase is None:
+                start += 1
+            else:
+                places += self.phrases[phrase]
+                start += len(phrase)
+        return np.bincount(np.array(places, np.intp), minlength=self.categories)
 
     def _spellings(self, word: str) -> list[str]:
+        """List the dictionary's words and stems that match a word, best first."""
         stems = (f"{word[:n]}*" for n in range(min(len(word), self.longest_stem), 0, -1))
-        return [each for each in (word, *stems) if each in self.words]
+        return [spelling for spelling in (word, *stems) if spelling in self.words]
 
     def _matches(
         self, options: list[list[str]], at: int, so_far: tuple[str, ...]
     ) -> Iterator[tuple[str, ...]]:
-        for word in options[at] if at < len(options) else ():
-            if (phrase := (*so_far, word)) in self.phrases:
+        """Yield each phrase that begins with `so_far` and goes on at the token `at`."""
+        if at == len(options):
+            return
+        for word in options[at]:
+            phrase = (*so_far, word)
+            if phrase in self.phrases:
                 yield phrase
             if phrase in self.beginnings:
                 yield from self._matches(options, at + 1, phrase)
 
 
 def category_counts(text: str, documents: list[list[str]]) -> NDArray[np.float32]:
-    """A row for each list of tokens, under the dictionary with this text."""
-    return np.array(list(map(_parsed(text).count, documents)), np.float32)
+    """Count the categories of the dictionary with this text, in each list of tokens."""
+    dictionary = _parsed(text)
+    return np.array([dictionary.count(tokens) for tokens in documents], np.float32)
 
 
 @lru_cache(maxsize=4)

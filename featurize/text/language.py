@@ -12,7 +12,8 @@ _WORD = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)?")
 _SENTENCE = re.compile(r"[^.!?。\n]+")
 _NO_LANGUAGE = "zxx"
 # How likely English may be, beside the likeliest language. A few words need firmer evidence.
-_DOUBTFUL, _FIRM = 0.2, 0.01
+_DOUBTFUL = 0.2
+_FIRM = 0.01
 _CHARACTERS = 2000
 _KNOWN_SHARE = 0.65
 _INFORMAL = (
@@ -22,17 +23,22 @@ _INFORMAL = (
 
 
 def is_foreign(text: str, surely: bool = False) -> bool:
+    """Tell whether a text is in another language than English. `surely` asks for firm evidence."""
     words = _words(text[:_CHARACTERS])
     return _is_other(words, _FIRM if surely or len(words) < 3 else _DOUBTFUL)
 
 
 def has_foreign_sentence(text: str) -> bool:
+    """Tell whether any sentence of over three words is surely not English."""
     sentences = map(_words, _SENTENCE.findall(text))
     return any(_is_other(words, _FIRM / 10) for words in sentences if len(words) > 3)
 
 
 def _is_other(words: list[str], limit: float) -> bool:
-    """By its letters alone, "I wanna die" is German, so known words have the last say."""
+    """Tell whether words are not English.
+
+    By its letters alone, "I wanna die" is German, so known words have the last say.
+    """
     if not words or _english(words) >= limit:
         return False
     return sum(word in _english_words() for word in words) < _KNOWN_SHARE * len(words)
@@ -43,8 +49,11 @@ def _words(text: str) -> list[str]:
 
 
 def _english(words: list[str]) -> float:
-    chances = dict(_identifier().rank(" ".join(words)))
-    return float(max(chances["en"], chances[_NO_LANGUAGE]) / max(chances.values()))
+    """Estimate how likely English is, beside the likeliest language."""
+    probabilities = dict(_identifier().rank(" ".join(words)))
+    return float(
+        max(probabilities["en"], probabilities[_NO_LANGUAGE]) / max(probabilities.values())
+    )
 
 
 @cache
@@ -53,7 +62,8 @@ def _english_words() -> set[str]:
     from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
     feelings = SentimentIntensityAnalyzer().lexicon
-    return {*ENGLISH_STOP_WORDS, *feelings, *parse(empath())[1], *_INFORMAL.split()}
+    _, topics = parse(empath())
+    return {*ENGLISH_STOP_WORDS, *feelings, *topics, *_INFORMAL.split()}
 
 
 @cache

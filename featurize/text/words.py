@@ -1,4 +1,4 @@
-"""Tokens and parts of speech, from spaCy. It is imported on first use, since that takes seconds."""
+"""Find tokens and parts of speech with spaCy, whose slow import waits until the first use."""
 
 import re
 from collections.abc import Iterable
@@ -18,26 +18,30 @@ _TAGGED_CHARACTERS = 5000
 
 
 def tokenize(texts: Iterable[str]) -> list[list[str]]:
-    """Contractions, hashtags, handles and emoticons stay whole, and letters keep their case."""
+    """Split each text into tokens.
+
+    Contractions, hashtags, handles and emoticons stay whole, and letters keep their case.
+    """
     return [[token.text for token in doc] for doc in _tokenizer().pipe(map(_plain, texts))]
 
 
 def parts_of_speech(texts: Iterable[str]) -> list[list[str]]:
-    """Each text's Universal Dependencies tags."""
-    whole = list(map(_plain, texts))
+    """Tag each text's tokens with their Universal Dependencies parts of speech."""
+    cleaned = list(map(_plain, texts))
     # The tagger's memory grows with a text, so a long one goes in pieces.
     pieces = (
         (text[start : start + _TAGGED_CHARACTERS], row)
-        for row, text in enumerate(whole)
+        for row, text in enumerate(cleaned)
         for start in range(0, len(text), _TAGGED_CHARACTERS)
     )
-    tags: list[list[str]] = [[] for _ in whole]
+    tags: list[list[str]] = [[] for _ in cleaned]
     for doc, row in _tagger().pipe(pieces, as_tuples=True, batch_size=32):
         tags[row] += [token.pos_ for token in doc]
     return tags
 
 
 def require_tagger() -> None:
+    """Refuse to go on unless spaCy's English pipeline is installed."""
     if find_spec(_PIPELINE) is None:
         raise UsageError(
             "Parts of speech need spaCy's English pipeline, which is not on PyPI. Install it in "

@@ -34,10 +34,10 @@ _MULTI_LABEL_WEIGHT = 0.3
 class Learner(nn.Module):
     """The frozen layers below the fork, and the branch that learns above them."""
 
-    def __init__(self, checkpoint: Pretrained, depth: int, rank: int) -> None:
+    def __init__(self, pretrained: Pretrained, depth: int, rank: int) -> None:
         super().__init__()
         # Eager attention has the faster backward pass on a CPU.
-        self.trunk = Embedder(checkpoint).model.requires_grad_(False)
+        self.trunk = Embedder(pretrained).model.requires_grad_(False)
         self.trunk.set_attn_implementation("eager")
         layers = layers_of(self.trunk)
         fork = len(layers) // 2
@@ -54,18 +54,17 @@ class Learner(nn.Module):
         return logits
 
     def adapter(self) -> bytes:
-        """What was learned, as the safetensors file that `Branch.from_adapter` reads."""
+        """Write what was learned as the safetensors file that `Branch.from_adapter` reads."""
         weights: dict[str, Any] = dict(self.branch.heads.named_parameters(prefix="heads"))
         for name, module in self.branch.named_modules():
             if isinstance(module, LoraLayer):
                 weights[f"{name}.down"] = module.lora_A["default"].weight
                 weights[f"{name}.up"] = module.lora_B["default"].weight * module.scaling["default"]
+        tensors = {name: weight.detach().half() for name, weight in weights.items()}
         fork = self.branch.fork
-        return save(
-            {name: weight.detach().half() for name, weight in weights.items()}
-            | {"format": torch.tensor(ADAPTER_FORMAT)}
-            | {"layers": torch.tensor([fork, fork + len(self.branch.layers)])}
-        )
+        tensors["format"] = torch.tensor(ADAPTER_FORMAT)
+        tensors["layers"] = torch.tensor([fork, fork + len(self.branch.layers)])
+        return save(tensors)
 
 
 @dataclass(frozen=True)
@@ -87,29 +86,38 @@ class _Objective:
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         weighted = targets.nan_to_num() * self.class_weights.to(targets.device)
         total = outputs.new_zeros(())
-        for group, own in SLICES.items():
-            rows = ~targets[:, own.start].isnan()
-            logits, truth = outputs[rows, own], weighted[rows, own]
+        for group, columns in SLICES.items():
+            rows = ~targets[:, columns.start].isnan()
+            logits = outputs[rows, columns]
+            truth = weighted[rows, columns]
             if group == MULTI_LABEL:
-                each = functional.binary_cross_entropy_with_logits(logits, truth, reduction="none")
-                total = total + _MULTI_LABEL_WEIGHT * each.sum()
+                losses = functional.binary_cross_entropy_with_logits(
+                    logits, truth, reduction="none"
+                )
+                total = total + _MULTI_LABEL_WEIGHT * losses.sum()
             else:
                 total = total - (truth * logits.log_softmax(1)).sum()
         return total / len(outputs)
 
     def score(self, outputs: Tensor, targets: Tensor) -> float:
-        scores, truth = activate_groups(outputs.numpy()), targets.numpy()
+        scores = activate_groups(outputs.numpy())
+        truth = targets.numpy()
         return fmean(figures(scores, truth, best_thresholds(scores, truth)).values())
 
 
 def prepare(
-    learner: Learner, checkpoint: Pretrained, train: Labelled, dev: Labelled, schedule: Schedule
+    learner: Learner,
+    pretrained: Pretrained,
+    training: Labelled,
+    validation: Labelled,
+    schedule: Schedule,
 ) -> Fit:
-    """The fit of `learner` to the three sets at once."""
-    tokenizer = Tokenizer(checkpoint, Cleaning())
-    shares = torch.from_numpy(np.nanmean(train.targets, 0)).clamp(1e-4, 1 - 1e-4)
+    """Initialise the learner's heads, and set up its fit to the three sets at once."""
+    tokenizer = Tokenizer(pretrained, Cleaning())
+    shares = torch.from_numpy(np.nanmean(training.targets, axis=0)).clamp(1e-4, 1 - 1e-4)
     # Sentiment is judged by its mean recall, so its three classes count alike.
-    weights, sentiment = torch.ones_like(shares), SLICES["sentiment"]
+    weights = torch.ones_like(shares)
+    sentiment = SLICES["sentiment"]
     weights[sentiment] = 1 / (shares[sentiment] * len(GROUPS["sentiment"]))
     # Starting from each emotion's base rate saves the steps that learning it would take.
     with torch.no_grad():
@@ -118,20 +126,21 @@ def prepare(
     return Fit(
         learner,
         _Objective(weights),
-        _tokenized(train, tokenizer, _TWEET_REPEATS),
-        _tokenized(dev, tokenizer, 1),
+        _tokenized(training, tokenizer, tweet_repeats=_TWEET_REPEATS),
+        _tokenized(validation, tokenizer, tweet_repeats=1),
         schedule,
     )
 
 
 def _tokenized(labelled: Labelled, tokenizer: Tokenizer, tweet_repeats: int) -> _Texts:
     ids = tokenizer(labelled.texts)
-    # A label is for a whole text, so one too long for the model is left out, not cut.
     repeats = np.where(rows_of("tweet", labelled.targets), tweet_repeats, 1)
-    rows = np.repeat(range(len(ids)), repeats * [len(each) <= tokenizer.limit for each in ids])
+    # A label is for a whole text, so one too long for the model is left out, not cut.
+    repeats[[len(text_ids) > tokenizer.limit for text_ids in ids]] = 0
+    rows = np.arange(len(ids)).repeat(repeats)
     return _Texts(
-        [ids[row] for row in rows],
-        [len(ids[row]) for row in rows],
-        torch.from_numpy(labelled.targets[rows]),
-        tokenizer.padding,
+        ids=[ids[row] for row in rows],
+        lengths=[len(ids[row]) for row in rows],
+        targets=torch.from_numpy(labelled.targets[rows]),
+        padding=tokenizer.padding,
     )

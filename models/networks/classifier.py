@@ -22,7 +22,7 @@ _LEAST_FILLED = {"cpu": 0.75, "cuda": 0.0}
 
 
 class Head(nn.Module):
-    """It gives the logits, then the text's embedding, then that of any VADER scores."""
+    """The layers that pool a text's windows by attention, and give its level."""
 
     def __init__(self, width: int, hidden: int, dropout: float, vader: bool, classes: int) -> None:
         super().__init__()
@@ -31,64 +31,76 @@ class Head(nn.Module):
         self.vader = nn.Sequential(nn.Linear(VADER_SCORES, hidden), nn.GELU()) if vader else None
         self.layers = nn.Sequential(
             nn.Dropout(dropout),
-            nn.Linear(width + hidden * vader, hidden),
+            nn.Linear(width + hidden if vader else width, hidden),
             nn.GELU(),
             nn.Dropout(dropout),
             nn.Linear(hidden, classes),
         )
 
     def forward(self, windows: Tensor, tokens: Tensor, counts: Tensor, vader: Tensor) -> Tensor:
+        """Give each text's logits, then its embedding, then that of any VADER scores.
+
+        `tokens` has each window's length, and `counts` has each text's number of windows.
+        """
         with torch.autocast(windows.device.type, enabled=False):
             windows = functional.layer_norm(windows, windows.shape[1:])
-            heeded = (windows @ self.heed + tokens.log()).split(counts.tolist())
-            pairs = zip(heeded, windows.split(counts.tolist()), strict=True)
-            parts = [torch.stack([heed.softmax(0) @ own for heed, own in pairs])]
-            joined = torch.cat(parts + ([self.vader(vader)] if self.vader else []), dim=1)
+            attention = windows @ self.heed + tokens.log()
+            sizes = counts.tolist()
+            by_text = zip(attention.split(sizes), windows.split(sizes), strict=True)
+            parts = [torch.stack([logits.softmax(0) @ states for logits, states in by_text])]
+            if self.vader:
+                parts.append(self.vader(vader))
+            joined = torch.cat(parts, dim=1)
             return torch.cat([self.layers(joined), joined], dim=1)
 
 
 class Classifier(nn.Module):
+    """An encoder, fine-tuned or frozen, under a head."""
+
     def __init__(self, embedder: Embedder, head: Head, frozen: bool) -> None:
         super().__init__()
-        self.embedder, self.head = embedder.requires_grad_(not frozen), head
-        self.known: dict[bytes, Tensor] | None = {} if frozen else None
+        self.embedder = embedder.requires_grad_(not frozen)
+        self.head = head
+        self.cache: dict[bytes, Tensor] | None = {} if frozen else None
 
     def forward(self, ids: Tensor, mask: Tensor, counts: Tensor, vader: Tensor) -> Tensor:
-        windows = self._embedded(ids, mask) if self.known is None else self._recalled(ids, mask)
+        windows = self._embedded(ids, mask) if self.cache is None else self._cached(ids, mask)
         outputs: Tensor = self.head(windows, mask.sum(1), counts, vader)
         return outputs
 
     def _embedded(self, ids: Tensor, mask: Tensor) -> Tensor:
-        lengths, device = mask.sum(1).tolist(), ids.device.type
+        lengths = mask.sum(1).tolist()
+        device = ids.device.type
         batches = list(by_length(lengths, _PADDED_TOKENS[device], _LEAST_FILLED[device]))
-        parts, tokens = [], 0
+        parts = []
+        tokens = 0
         for rows in batches:
-            own = ids[rows, : lengths[rows[0]]], mask[rows, : lengths[rows[0]]]
-            tokens += own[0].numel()
+            longest = lengths[rows[0]]
+            batch_ids = ids[rows, :longest]
+            batch_mask = mask[rows, :longest]
+            tokens += batch_ids.numel()
             if self.embedder.training and tokens > _KEPT_TOKENS[device]:
-                parts.append(checkpoint(self.embedder, *own, use_reentrant=False))
+                parts.append(checkpoint(self.embedder, batch_ids, batch_mask, use_reentrant=False))
             else:
-                parts.append(self.embedder(*own))
+                parts.append(self.embedder(batch_ids, batch_mask))
         return torch.cat(parts)[np.concatenate(batches).argsort()]
 
-    def _recalled(self, ids: Tensor, mask: Tensor) -> Tensor:
-        """A frozen encoder reads each window once, however many the epochs."""
-        assert self.known is not None
-        keys = [
-            own[real].tobytes()
-            for own, real in zip(ids.cpu().numpy(), mask.cpu().numpy(), strict=True)
-        ]
-        if new := [row for row, key in enumerate(keys) if key not in self.known]:
+    def _cached(self, ids: Tensor, mask: Tensor) -> Tensor:
+        """Embed only new windows, so that a frozen encoder reads each once in all the epochs."""
+        assert self.cache is not None
+        windows = zip(ids.cpu().numpy(), mask.cpu().numpy(), strict=True)
+        keys = [window[is_real].tobytes() for window, is_real in windows]
+        new = [row for row, key in enumerate(keys) if key not in self.cache]
+        if new:
             self.embedder.eval()
-            self.known.update(
-                zip((keys[row] for row in new), self._embedded(ids[new], mask[new]), strict=True)
-            )
-        return torch.stack([self.known[key] for key in keys])
+            for row, embedding in zip(new, self._embedded(ids[new], mask[new]), strict=True):
+                self.cache[keys[row]] = embedding
+        return torch.stack([self.cache[key] for key in keys])
 
 
 @dataclass(frozen=True)
 class Texts:
-    """Rows for the loop. Of a text with over `most` windows, each step draws that many."""
+    """Texts for the training loop. Of one with over `most` windows, each step draws that many."""
 
     windows: Sequence[WindowIds]
     vader: Tensor
@@ -98,11 +110,13 @@ class Texts:
 
     @property
     def lengths(self) -> list[int]:
-        return [sum(map(len, own[: self.most])) for own in self.windows]
+        """The number of tokens that a step reads of each text."""
+        return [sum(map(len, windows[: self.most])) for windows in self.windows]
 
     def inputs(self, rows: Rows) -> tuple[Tensor, ...]:
+        """Gather the arguments of `Classifier` for these rows."""
         drawn = [self._drawn(self.windows[row]) for row in rows]
-        ids, mask = pad([window for own in drawn for window in own], self.padding)
+        ids, mask = pad([window for windows in drawn for window in windows], self.padding)
         return ids, mask, torch.tensor(list(map(len, drawn))), self.vader[rows]
 
     def _drawn(self, windows: WindowIds) -> WindowIds:

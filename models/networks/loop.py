@@ -35,26 +35,32 @@ class NetworkData(Protocol):
 
     @property
     def lengths(self) -> Sequence[int]:
-        """Each row's size. Rows of a like size share a batch."""
+        """The size of each row. Rows of a like size share a batch."""
 
     @property
-    def targets(self) -> Tensor: ...
+    def targets(self) -> Tensor:
+        """The target of each row, as the objective reads it."""
 
     def inputs(self, rows: Rows) -> tuple[Tensor, ...]:
-        """The network's arguments for these rows."""
+        """Gather the network's arguments for these rows."""
 
 
 class Objective(Protocol):
+    """A loss to train by, and a score to stop by."""
+
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        """The mean loss of a batch."""
+        """Compute the mean loss of a batch."""
 
     def score(self, outputs: Tensor, targets: Tensor) -> float:
-        """How good the outputs are on validation rows. Higher is better."""
+        """Score the outputs for the validation rows. Higher is better."""
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """`batch_size` is shared among the workers, so their number does not change a mean loss."""
+    """The length, learning rate and optimizer of a fit.
+
+    `batch_size` is shared among the workers, so their number does not change a mean loss.
+    """
 
     epochs: int
     rate: float
@@ -81,13 +87,16 @@ class Fit:
 
     @cached_property
     def steps_per_epoch(self) -> int:
+        """The number of batches in an epoch."""
         return math.ceil(len(self.training.lengths) / self.schedule.batch_size)
 
     @property
     def steps(self) -> int:
+        """The number of steps in all, unless the fit stops early."""
         return self.steps_per_epoch * self.schedule.epochs
 
     def rate(self, step: int) -> float:
+        """Compute the learning rate at a step."""
         if self.schedule.fading:
             return self.schedule.rate * self.schedule.fading ** (step // self.steps_per_epoch)
         done = (step + 0.5) / self.steps
@@ -107,7 +116,8 @@ class Fit:
 
 class _Worker:
     def __init__(self, fit: Fit, context: Context) -> None:
-        self.fit, self.context = fit, context
+        self.fit = fit
+        self.context = context
         device = torch.device("cuda" if context.use_gpu else "cpu")
         # Without `cpu=True`, workers on CPUs would each train a model of their own.
         self.accelerator = Accelerator(
@@ -115,7 +125,11 @@ class _Worker:
             mixed_precision=_PRECISIONS[fastest_dtype(device)],
             kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
         )
-        self.trained = {n: p for n, p in fit.network.named_parameters() if p.requires_grad}
+        self.trained = {
+            name: parameter
+            for name, parameter in fit.network.named_parameters()
+            if parameter.requires_grad
+        }
         optimizer = _OPTIMIZERS[fit.schedule.optimizer](self.trained.values())
         self.network, self.optimizer = self.accelerator.prepare(fit.network, optimizer)
         self.step = 0
@@ -124,70 +138,76 @@ class _Worker:
 
     def train(self) -> None:
         self._restore()
-        schedule, lengths = self.fit.schedule, np.asarray(self.fit.training.lengths)
         while self.step < self.fit.steps and not self._stalled():
             epoch, done = divmod(self.step, self.fit.steps_per_epoch)
-            rng = np.random.default_rng([schedule.seed, epoch])
-            drawn, sizes = np.arange(len(lengths)), lengths
-            if self.fit.chances is not None:
-                drawn = rng.choice(drawn, len(drawn), p=self.fit.chances)
-                # Or the copies of a row, being of one length, would all share a batch.
-                sizes = lengths[drawn] * rng.uniform(0.85, 1.15, len(drawn))
-            for rows in length_groups(sizes, schedule.batch_size, rng)[done:]:
-                self._learn(drawn[rows])
+            for rows in self._batches(epoch)[done:]:
+                self._learn(rows)
                 self.step += 1
                 self.context.report(self.step)
                 ends_epoch = self.step % self.fit.steps_per_epoch == 0
                 if ends_epoch:
                     self._validate()
-                if ends_epoch or self.step % schedule.checkpoint_steps == 0:
+                if ends_epoch or self.step % self.fit.schedule.checkpoint_steps == 0:
                     self._save()
         self.fit.network.load_state_dict(self.best, strict=False)
+
+    def _batches(self, epoch: int) -> list[Rows]:
+        rng = np.random.default_rng([self.fit.schedule.seed, epoch])
+        lengths = np.asarray(self.fit.training.lengths)
+        rows = np.arange(len(lengths))
+        if self.fit.chances is not None:
+            rows = rng.choice(rows, len(rows), p=self.fit.chances)
+            # Without this jitter, the copies of a row have one length and would share a batch.
+            lengths = lengths[rows] * rng.uniform(0.85, 1.15, len(rows))
+        return [rows[batch] for batch in length_groups(lengths, self.fit.schedule.batch_size, rng)]
 
     def _stalled(self) -> bool:
         since_best = len(self.scores) - 1 - int(np.argmax(self.scores)) if self.scores else 0
         return since_best >= self.fit.schedule.patience
 
     def _learn(self, rows: Rows) -> None:
-        rank, workers = self.accelerator.process_index, self.accelerator.num_processes
+        rank = self.accelerator.process_index
+        workers = self.accelerator.num_processes
         # Every worker must take every step, so a batch of too few rows is repeated.
-        mine = np.resize(rows, max(len(rows), workers))[rank::workers]
+        share = np.resize(rows, max(len(rows), workers))[rank::workers]
         # The rate and the dropout follow from the step alone, so a resumed run repeats them.
         torch.manual_seed(hash((self.fit.schedule.seed, self.step, rank)))
         for group in self.optimizer.param_groups:
             group["lr"] = self.fit.rate(self.step)
         self.network.train()
-        outputs = self._forward(self.network, self.fit.training, mine)
-        targets = self.fit.training.targets[mine].to(outputs.device)
+        outputs = self._forward(self.network, self.fit.training, share)
+        targets = self.fit.training.targets[share].to(outputs.device)
         self.accelerator.backward(self.fit.objective.loss(outputs, targets))
-        self.accelerator.clip_grad_norm_(self.trained.values(), 1.0)
+        self.accelerator.clip_grad_norm_(self.trained.values(), max_norm=1.0)
         self.optimizer.step()
         self.optimizer.zero_grad()
 
-    def _forward(self, network: nn.Module, examples: NetworkData, rows: Rows) -> Tensor:
-        outputs: Tensor = network(
-            *(each.to(self.accelerator.device) for each in examples.inputs(rows))
-        )
+    def _forward(self, network: nn.Module, data: NetworkData, rows: Rows) -> Tensor:
+        inputs = [tensor.to(self.accelerator.device) for tensor in data.inputs(rows)]
+        outputs: Tensor = network(*inputs)
         return outputs
 
     def _validate(self) -> None:
-        examples = self.fit.validation
+        data = self.fit.validation
         batches = length_groups(
-            examples.lengths, self.fit.schedule.batch_size, np.random.default_rng(0)
+            data.lengths, self.fit.schedule.batch_size, np.random.default_rng(0)
         )
-        mine = batches[self.accelerator.process_index :: self.accelerator.num_processes]
+        share = batches[self.accelerator.process_index :: self.accelerator.num_processes]
         # Not through the data-parallel wrapper, which would wait for a worker that has no batch.
         network = self.fit.network.eval()
         with torch.no_grad():
             parts = gather_object(
-                [(rows, self._forward(network, examples, rows).cpu()) for rows in mine]
+                [(rows, self._forward(network, data, rows).cpu()) for rows in share]
             )
-        targets = examples.targets[np.concatenate([rows for rows, _ in parts])]
-        if not (outputs := torch.cat([outputs for _, outputs in parts])).isfinite().all():
+        targets = data.targets[np.concatenate([rows for rows, _ in parts])]
+        outputs = torch.cat([outputs for _, outputs in parts])
+        if not outputs.isfinite().all():
             raise JobError("Training gave numbers that are not finite. Lower its rate.")
         score = self.fit.objective.score(outputs, targets)
         if not self.scores or score > max(self.scores):
-            self.best = {name: p.detach().cpu().clone() for name, p in self.trained.items()}
+            self.best = {
+                name: parameter.detach().cpu().clone() for name, parameter in self.trained.items()
+            }
         self.scores.append(score)
         self.context.scored(max(self.scores))
 
@@ -212,7 +232,9 @@ class _Worker:
         with self.context.last_checkpoint() as folder:
             if folder is not None:
                 state = _read(folder)
-                self.step, self.scores, self.best = state["step"], state["scores"], state["best"]
+                self.step = state["step"]
+                self.scores = state["scores"]
+                self.best = state["best"]
                 self.fit.network.load_state_dict(state["weights"], strict=False)
                 self.optimizer.load_state_dict(state["optimizer"])
 
@@ -220,7 +242,7 @@ class _Worker:
 def length_groups(
     lengths: Sequence[int] | NDArray[Any], size: int, rng: np.random.Generator
 ) -> list[Rows]:
-    """Every row once, in shuffled batches whose rows are of a like length."""
+    """Deal every row once into shuffled batches, whose rows are of a like length."""
     # The jitter changes each row's companions from one epoch to the next.
     order = np.argsort(np.asarray(lengths) + rng.uniform(0, 2, len(lengths)))
     return [order[start : start + size] for start in rng.permutation(range(0, len(order), size))]

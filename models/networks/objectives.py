@@ -16,70 +16,84 @@ from harken.models.metrics.classification import macro_f1
 
 @dataclass(frozen=True)
 class Tensors:
-    """Rows of one size."""
+    """Rows of one size, for the training loop."""
 
     values: Tensor
     targets: Tensor
 
     @property
     def lengths(self) -> Sequence[int]:
+        """The same length for every row."""
         return [1] * len(self.values)
 
     def inputs(self, rows: Rows) -> tuple[Tensor, ...]:
+        """Gather the network's one argument for these rows."""
         return (self.values[rows],)
 
 
 class Huber:
+    """The objective of a regression."""
+
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        """Compute the mean Huber loss."""
         return functional.huber_loss(outputs, targets)
 
     def score(self, outputs: Tensor, targets: Tensor) -> float:
+        """Negate the loss, so that higher is better."""
         return -self.loss(outputs, targets).item()
 
 
 class CrossEntropy:
-    """Its targets are those of `weighted_levels`."""
+    """The objective of a classifier, whose targets come from `weighted_levels`."""
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        """Compute the mean weighted cross-entropy."""
         return -(targets * outputs.log_softmax(1)).sum(1).mean()
 
     def score(self, outputs: Tensor, targets: Tensor) -> float:
+        """Negate the loss, so that higher is better."""
         return -self.loss(outputs, targets).item()
 
 
 @dataclass(frozen=True)
 class Levels:
-    """For a `Head`'s outputs: focal loss (Lin et al. 2017), and a share of contrastive loss."""
+    """The objective of a `Head`: focal loss (Lin et al. 2017), and a share of contrastive loss."""
 
     focal: float
     contrastive: float
     temperature: float
     width: int
-    """Of the text's embedding."""
+    """The width of the text's embedding. That of any VADER scores follows it."""
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        """Compute the focal loss of the logits, mixed with the embeddings' contrastive loss."""
         logits, embeddings = outputs.tensor_split([targets.shape[1]], dim=1)
         logs = logits.log_softmax(1)
         loss = -(targets * logs * (1 - logs.exp()).clamp(min=1e-6) ** self.focal).sum(1).mean()
         if not self.contrastive:
             return loss
-        each = (own for own in embeddings.tensor_split([self.width], dim=1) if own.numel())
-        apart = sum(supervised_contrastive(e, targets.argmax(1), self.temperature) for e in each)
-        return (1 - self.contrastive) * loss + self.contrastive * apart
+        y = targets.argmax(1)
+        parts = [part for part in embeddings.tensor_split([self.width], dim=1) if part.numel()]
+        contrastive = sum(supervised_contrastive(part, y, self.temperature) for part in parts)
+        return (1 - self.contrastive) * loss + self.contrastive * contrastive
 
     def score(self, outputs: Tensor, targets: Tensor) -> float:
-        """Macro-F1, once calibrated as the model will be."""
+        """Compute macro-F1, after calibrating as the model will be calibrated."""
         logs = outputs[:, : targets.shape[1]].double().log_softmax(1).numpy()
-        decision = Calibrator.fit(logs, y := targets.argmax(1).numpy())
-        return macro_f1(y, decision.call(decision.probabilities(logs)))
+        y = targets.argmax(1).numpy()
+        calibrator = Calibrator.fit(logs, y)
+        return macro_f1(y, calibrator.call(calibrator.probabilities(logs)))
 
 
 def supervised_contrastive(embeddings: Tensor, y: Tensor, temperature: float) -> Tensor:
-    """It draws rows of one level together (Gunel et al. 2021). A row with no peer adds nothing."""
-    unit = functional.normalize(embeddings)
-    own = torch.eye(len(y), dtype=torch.bool, device=y.device)
-    logs = (unit @ unit.T / temperature).masked_fill(own, -1e4).log_softmax(1)
-    peers = (y[:, None] == y) & ~own
+    """Compute a loss that draws the rows of one level together (Gunel et al. 2021).
+
+    A row that is alone at its level adds nothing.
+    """
+    normalised = functional.normalize(embeddings)
+    itself = torch.eye(len(y), dtype=torch.bool, device=y.device)
+    logs = (normalised @ normalised.T / temperature).masked_fill(itself, -1e4).log_softmax(1)
+    peers = (y[:, None] == y) & ~itself
     return -((logs * peers).sum(1) / peers.sum(1).clamp(min=1)).mean()
 
 

@@ -7,7 +7,7 @@ from harken.featurize.scores import NAMES
 
 
 class Forecaster(nn.Module):
-    """From the affect of some posts to that of the next."""
+    """An LSTM that predicts a post's affect scores from those of the posts before it."""
 
     def __init__(self, hidden: int) -> None:
         super().__init__()
@@ -17,13 +17,14 @@ class Forecaster(nn.Module):
 
     def forward(self, past: Tensor) -> Tensor:
         with torch.autocast(past.device.type, enabled=False):  # Too small to gain from it.
-            decoded = self.decoder(self.encoder(past)[0][:, -1:])[0]
+            encoded, _ = self.encoder(past)
+            decoded, _ = self.decoder(encoded[:, -1:])
             forecast: Tensor = self.dense(decoded[:, 0])
         return forecast
 
 
 class BiGru(nn.Module):
-    """From a timeline, read in both directions, to the log-odds of each level."""
+    """A GRU that reads a timeline in both directions, and gives the logits of the levels."""
 
     def __init__(self, width: int, hidden: int, dense: int, dropout: float, classes: int) -> None:
         super().__init__()
@@ -33,7 +34,10 @@ class BiGru(nn.Module):
         )
 
     def forward(self, posts: Tensor, lengths: Tensor) -> Tensor:
-        packed = nn.utils.rnn.pack_padded_sequence(posts, lengths.cpu(), True, False)
+        packed = nn.utils.rnn.pack_padded_sequence(
+            posts, lengths.cpu(), batch_first=True, enforce_sorted=False
+        )
         with torch.autocast(posts.device.type, enabled=False):
-            logits: Tensor = self.head(torch.cat(list(self.gru(packed)[1]), dim=1))
+            _, last_states = self.gru(packed)
+            logits: Tensor = self.head(torch.cat(list(last_states), dim=1))
         return logits

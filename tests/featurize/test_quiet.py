@@ -1,4 +1,7 @@
 import logging.handlers
+import os
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -46,3 +49,14 @@ def test_a_failed_load_leaves_the_callers_settings(tmp_path, records):
         Embedder(locate(str(tmp_path)))
     assert settings.get_verbosity() == logging.INFO
     assert settings.set_tqdm_hook(None) is None
+
+
+def test_finding_a_hub_model_draws_no_bar():
+    code = (
+        "from harken.featurize.encoder.description import read_description\n"
+        "read_description('default')[0].resolved()"
+    )
+    environment = {k: v for k, v in os.environ.items() if k != "HF_HUB_DISABLE_PROGRESS_BARS"}
+    run = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
+    assert run.returncode == 0
+    assert b"Fetching" not in run.stderr
