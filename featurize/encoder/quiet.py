@@ -12,7 +12,7 @@ def quiet_transformers() -> Iterator[None]:
 
     logger = logging.get_logger()
     level = logger.level
-    logger.setLevel(logging.ERROR)
+    logging.set_verbosity_error()
     # `disable_progress_bar` would also overwrite the caller's settings for the Hub's bars.
     hook = logging.set_tqdm_hook(_hidden_bar)
     try:
@@ -28,7 +28,7 @@ def hidden_hub_bar() -> type:
 
     class HiddenBar(tqdm):
         def __init__(self, *args: Any, **kwargs: Any) -> None:
-            super().__init__(*args, **kwargs | {"disable": True})
+            super().__init__(*args, **kwargs | {"disable": True})  # type: ignore[no-untyped-call]
 
     return HiddenBar
 
