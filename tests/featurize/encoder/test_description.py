@@ -10,7 +10,7 @@ from harken.corpus.errors import UsageError
 from harken.featurize.encoder.affect import AffectModel
 from harken.featurize.encoder.description import read_description
 from harken.featurize.scores import NAMES, SLICES
-from harken.jobs.scoring.affect_choice import AffectChoice
+from harken.jobs.scoring.affect_choice import AffectChoice, _loaded
 from tests import checkpoints
 from tests.helpers import write
 
@@ -99,6 +99,7 @@ def test_a_store_follows_a_moved_folder_and_refuses_a_changed_one(tmp_path):
     moved = str(write(tmp_path / "moved.toml", ALONE.format("moved")))
     assert isinstance(AffectChoice.of(moved, store).model, AffectModel)
     checkpoints.bert(tmp_path / "mine", labels=2, seed=1)
+    _loaded.cache_clear()  # As in a later process. This one still holds the recorded weights.
     with pytest.raises(UsageError, match="has changed"):
         AffectChoice.of(None, store).model(["Fine."])
     for other in (name, "default"):
