@@ -77,9 +77,10 @@ class Model:
 
     def __repr__(self) -> str:
         metrics = self.metrics
+        examples = "authors" if self.unit == "author" else "posts"
         return (
             f"<harken.Model {self.recipe}: {' < '.join(self.levels)}, "
-            f"macro-F1 {metrics.macro_f1:.3f} on {metrics.examples:,} held-out {self.unit}s>"
+            f"macro-F1 {metrics.macro_f1:.3f} on {metrics.examples:,} held-out {examples}>"
         )
 
 

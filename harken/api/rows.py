@@ -145,18 +145,18 @@ def _in_units(
             FROM arrived
             GROUP BY {KEY_SQL}, digest, author, created_at, timeline, position, thread, parent;
 
-            CREATE TABLE current AS
+            CREATE TABLE posts AS
             SELECT * EXCLUDE (place) REPLACE (if(place = 1, kind, kind || place) AS kind)
             FROM arrived JOIN copies USING (line);
 
-            CREATE TABLE wanted AS SELECT {KEY_SQL} FROM current WHERE {UNIT[unit]} IS NOT NULL;
+            CREATE TABLE wanted AS SELECT {KEY_SQL} FROM posts WHERE {UNIT[unit]} IS NOT NULL;
         """)
         outside = count_of(db, f"SELECT count(*) FROM arrived WHERE {UNIT[unit]} IS NULL")
         if outside:
             call.notes.append(f"No prediction for {outside:,} of the rows: they have no {unit}.")
-        if "replies" in reads:
-            link_replies(db)
-        yield from read_units(db, unit, [*POST.names, LINES], with_replies="replies" in reads)
+        links = link_replies(db, "posts").links if "replies" in reads else None
+        columns = [*POST.names, LINES]
+        yield from read_units(db, unit, columns, posts="posts", wanted="wanted", links=links)
 
 
 def positions(posts: pa.Table) -> tuple[np.ndarray, np.ndarray]:

@@ -106,3 +106,14 @@ def test_embed_gives_the_vector_of_the_embedding_block(model):
     assert np.isnan(vectors[1]).all()
     np.testing.assert_allclose(vectors[[0, 2]], expected, atol=5e-3)
     assert harken.embed([]).shape == (0, expected.shape[1])
+
+
+def test_released_models_of_authors_and_timelines_give_the_numbers_of_their_store(released):
+    posts = harken.read(released / "store").sample(frac=1, random_state=0).set_index("id")
+    authors = harken.predict(posts, released / "models/bigru").groupby(posts["author"]).first()
+    expected = pd.read_csv(released / "expected/authors.csv")
+    assert sorted(authors["risk"]) == pytest.approx(sorted(expected["risk"]), abs=1e-3)
+
+    moments = harken.predict(posts, released / "models/moments")["label"]
+    expected = pd.read_csv(released / "expected/posts.csv", dtype=str).set_index("id")
+    assert moments[expected.index].tolist() == expected["moment"].tolist()
