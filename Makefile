@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install english s3 demo starter test lint lock
+.PHONY: install english s3 demo starter test test-cluster lint lock
 
 install: .venv/installed
 
@@ -34,8 +34,14 @@ starter: install
 	$(BIN)/python -m bench.starter $(DATA) $(or $(CACHE),build/starter-features)
 
 # Most tests wait for processes to start, so two run side by side, each with a Ray of its own.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --max-worker-restart 0
+
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --max-worker-restart 0
+	$(PYTEST) --ignore tests/cluster
+
+# A head with worker nodes, an S3 server, and the installed wheel.
+test-cluster: install
+	$(PYTEST) tests/cluster
 
 lint: install
 	$(BIN)/ruff check .

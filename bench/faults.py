@@ -23,8 +23,8 @@ import typer
 from bench.common import HARKEN, table
 from harken.corpus.store.store import Store
 from harken.jobs.export import export
+from tests.cluster.s3 import S3
 from tests.helpers import family, is_running, json_lines, read, until, write
-from tests.jobs.cluster.s3 import S3
 
 
 class Trial:

@@ -3,7 +3,6 @@
 import hashlib
 import shlex
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
 
 from harken.corpus.errors import UsageError
@@ -14,6 +13,7 @@ from harken.corpus.store.predictions import ChosenModel, chosen_models
 from harken.corpus.store.repair import repair_tables
 from harken.corpus.store.store import Store, adapter_path
 from harken.featurize.encoder.description import read_description
+from harken.jobs.runtime.session import Session
 from harken.jobs.scoring.affect_choice import recorded_description
 from harken.jobs.scoring.predict import predict
 from harken.jobs.scoring.store_models import damaged_copies, folder_of
@@ -68,9 +68,9 @@ def check(location: str, *, repair: bool = False) -> CheckResult:
             "--model DIR"
         )
     else:
-        with ExitStack() as ray:
+        with Session() as session:
             for choice in chosen_models(store).values():
-                predict(store, choice, ray, COMMIT_SECONDS)
+                predict(store, choice, session, COMMIT_SECONDS)
     return CheckResult(location, left, [each for each in found if each not in left], notes)
 
 

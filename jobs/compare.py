@@ -1,37 +1,50 @@
 """`harken compare`: run recipes on the same folds, and test their differences."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from itertools import combinations
 
 import numpy as np
 from scipy.stats import wilcoxon
 
 from harken.corpus.errors import UsageError
+from harken.corpus.reading.inputs import Inputs
 from harken.corpus.reading.options import ReadOptions
+from harken.jobs.output.account import Account
 from harken.jobs.output.metrics_page import write_page
 from harken.jobs.output.pages import check_page
-from harken.jobs.training.labelled import Account
+from harken.jobs.output.results import INLINE
+from harken.jobs.runtime.resources import Placement
+from harken.jobs.runtime.session import Session
+from harken.jobs.training.executors import choose_executor
+from harken.jobs.training.extraction import extract_study
+from harken.jobs.training.forecasters import read_timelines
 from harken.jobs.training.options import FitOptions, LabelOptions, SelfTrainingOptions
-from harken.jobs.training.setup import Setup
-from harken.jobs.training.unlabelled import SAMPLE, Unlabelled
+from harken.jobs.training.setup import load_labelled, make_folds
+from harken.jobs.training.unlabelled import SAMPLE, extract_candidates, find_eligible, in_memory
+from harken.jobs.training.unlabelled_input import read_beside
 from harken.models.metrics.classification import Metrics
 from harken.models.metrics.text import columns, metric_lines, over_folds, with_interval
 from harken.models.recipes.schema import Recipe
+from harken.models.self_training.rounds import self_train
+from harken.models.validation.study import Validation, cross_validate
 
 _FOLDS = 10
+_FEWEST_FOLDS_TO_TEST = 6
 
 
 @dataclass(frozen=True)
-class Result(Metrics):
+class RecipeResult:
+    """One recipe's metrics, and its macro-F1 in each fold."""
+
+    metrics: Metrics = field(metadata=INLINE)
     name: str
     by_fold: list[float]
 
 
 @dataclass(frozen=True)
-class Test:
-    """Wilcoxon's two-sided signed-rank test on the folds' macro-F1."""
+class Difference:
+    """Wilcoxon's two-sided signed-rank test on two recipes' macro-F1 by fold."""
 
     name: str
     against: str
@@ -40,94 +53,135 @@ class Test:
 
 
 @dataclass(frozen=True)
-class CompareResult(Account):
+class CompareResult:
+    """Every recipe's metrics, and the tests between them."""
+
+    account: Account = field(metadata=INLINE)
     levels: list[str]
     folds: int
-    recipes: list[Result]
-    ablations: list[Result]
-    tests: list[Test]
+    recipes: list[RecipeResult]
+    ablations: list[RecipeResult]
+    tests: list[Difference]
 
     @property
     def tables(self) -> list[list[list[str]]]:
-        results = [[each.name, with_interval(each)] for each in (*self.recipes, *self.ablations)]
-        tests = [
-            [t.name, t.against, f"{t.difference:+.3f}", f"{t.p_value:.3f}"] for t in self.tests
-        ]
-        return [
-            [["Recipe", f"Macro-F1 {over_folds(self.folds)}"], *results],
-            *([[["Recipe", "Against", "Difference", "Wilcoxon p"], *tests]] if tests else []),
-        ]
+        """The table of recipes and any table of tests, each with its header."""
+        scores = [["Recipe", f"Macro-F1 {over_folds(self.folds)}"]]
+        for result in (*self.recipes, *self.ablations):
+            scores.append([result.name, with_interval(result.metrics)])
+        tests = [["Recipe", "Against", "Difference", "Wilcoxon p"]]
+        for test in self.tests:
+            tests.append(
+                [test.name, test.against, f"{test.difference:+.3f}", f"{test.p_value:.3f}"]
+            )
+        return [scores, tests] if self.tests else [scores]
 
     def __str__(self) -> str:
-        parts = [[f"{each.name}:", "", *metric_lines(each)] for each in self.recipes]
-        parts += [*map(columns, self.tables), self.lines()]
+        parts = [[f"{result.name}:", "", *metric_lines(result.metrics)] for result in self.recipes]
+        parts += [*map(columns, self.tables), self.account.lines()]
         return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
 def compare(
-    inputs: Sequence[str],
+    inputs: Inputs,
     names: Sequence[str],
+    *,
     reading: ReadOptions | None = None,
     labels: LabelOptions | None = None,
     fit: FitOptions | None = None,
+    self_training: SelfTrainingOptions | None = None,
     ablate: bool = False,
-    out: str | None = None,
-    pool: SelfTrainingOptions | None = None,
     workers: int = 1,
+    out: str | None = None,
+    placement: Placement | None = None,
 ) -> CompareResult:
-    check_page(out)
-    setup = Setup.of(inputs, names, reading, labels, fit, pool, _FOLDS)
-    whole = {recipe.name: recipe for recipe in setup.recipes}
-    if len(whole) < len(setup.recipes):
-        raise UsageError("Two of the recipes have the same name. Rename one of their files.")
-    ablations = {name: _ablations(recipe) if ablate else {} for name, recipe in whole.items()}
-    recipes = whole | {name: recipe for own in ablations.values() for name, recipe in own.items()}
-    pairs = [*combinations(whole, 2), *((a, b) for a, own in ablations.items() for b in own)]
-    with ExitStack() as ray:
-        sample = Unlabelled.read(setup, ray, SAMPLE)
-        setup = replace(setup, recipes=list(recipes.values())).extracted(ray, workers)
-        from harken.jobs.training.fitting import validate
+    """Cross-validate the recipes of these names, and write a page to `out` if that is given.
 
-        validations = dict(
-            zip(recipes, validate(setup.study, setup.recipes, setup.means), strict=True)
+    With unlabelled posts, each recipe is also self-trained on a sample of those.
+    """
+    fit = fit or FitOptions()
+    self_training = self_training or SelfTrainingOptions()
+    check_page(out)
+    with Session(placement) as session:
+        recipes, dataset = load_labelled(
+            inputs, names, reading=reading, labels=labels, fit=fit, self_training=self_training
         )
+        study = make_folds(dataset, recipes, fit, count=_FOLDS)
+        whole = {recipe.name: recipe for recipe in recipes}
+        if len(whole) < len(recipes):
+            raise UsageError("Two of the recipes have the same name. Rename one of their files.")
+        pairs = list(combinations(whole, 2))
+        ablated: dict[str, Recipe] = {}
+        for recipe in recipes if ablate else ():
+            smaller = _ablations(recipe)
+            ablated |= smaller
+            pairs += [(recipe.name, name) for name in smaller]
+
+        timelines = read_timelines(dataset, recipes, self_training, session)
+        sample = None
+        if self_training.unlabeled and timelines is None:
+            given = read_beside(dataset, self_training, session)
+            sample = find_eligible(given, dataset, recipes, session, most=SAMPLE)
+        executor = choose_executor(
+            session,
+            dataset,
+            recipes,
+            workers=workers,
+            checkpoints=fit.checkpoints,
+            out=None,
+            has_much_to_do=True,
+        )
+        every = whole | ablated
+        study = extract_study(study, dataset, list(every.values()), session, executor, timelines)
+        validated = cross_validate(study, list(every.values()), executor)
+        validations = dict(zip(every, validated, strict=True))
+
         if sample:
-            setup = sample.sampled_into(replace(setup, recipes=list(whole.values())), ray)
-            taught = {name: f"{name} self-trained" for name in whole}
-            validations |= zip(
-                taught.values(), validate(setup.study, setup.recipes, setup.means), strict=True
+            dataset.account.notes.append(sample.note)
+            dataset.account.note_on_model(
+                "the same folds chose each self-trained recipe's round, which flatters it a little"
             )
-            pairs += taught.items()
-            whole |= {taught[name]: recipe for name, recipe in whole.items()}
-    results = {
-        name: Result(**vars(each.figures), name=name, by_fold=each.by_fold)
-        for name, each in validations.items()
-    }
-    summary = CompareResult(
-        **vars(setup.labelled.account.noting(*setup.notes, *_too_few(setup))),
-        levels=setup.study.levels,
-        folds=len(setup.study.folds),
-        recipes=[results[name] for name in whole],
-        ablations=[result for name, result in results.items() if name not in whole],
-        tests=[_test(results[name], results[against]) for against, name in pairs],
+            candidates = in_memory(extract_candidates(sample, dataset, recipes, session, executor))
+            for recipe in recipes:
+                name = f"{recipe.name} self-trained"
+                validations[name] = self_train(study, recipe, candidates, executor).validation
+                pairs.append((recipe.name, name))
+
+    if len(np.unique(study.folds.parts)) < _FEWEST_FOLDS_TO_TEST:
+        dataset.account.note_on_model(
+            f"with fewer than {_FEWEST_FOLDS_TO_TEST} folds, no Wilcoxon test can give a p "
+            "under 0.05"
+        )
+    results = {name: _result(name, validation) for name, validation in validations.items()}
+    result = CompareResult(
+        account=dataset.account,
+        levels=study.levels,
+        folds=len(study.folds),
+        recipes=[results[name] for name in results if name not in ablated],
+        ablations=[results[name] for name in ablated],
+        tests=[_difference(results[name], results[against]) for against, name in pairs],
     )
     if out:
-        figures: dict[str, Metrics] = {name: results[name] for name in whole}
-        write_page(out, "Recipes on the same folds", figures, summary.notes, summary.tables)
-    return summary
+        metrics = {recipe.name: recipe.metrics for recipe in result.recipes}
+        write_page(out, "Recipes on the same folds", metrics, result.account.notes, result.tables)
+    return result
 
 
 def _ablations(recipe: Recipe) -> dict[str, Recipe]:
-    less = {name: recipe.without(name) for name in recipe.removable}
-    return {f"{recipe.name} without {name}": each for name, each in less.items() if each}
+    """Leave out each of the recipe's blocks in turn."""
+    smaller = {name: recipe.without(name) for name in recipe.removable}
+    return {f"{recipe.name} without {name}": left for name, left in smaller.items() if left}
 
 
-def _test(result: Result, against: Result) -> Test:
+def _result(name: str, validation: Validation) -> RecipeResult:
+    return RecipeResult(validation.metrics, name, validation.by_fold)
+
+
+def _difference(result: RecipeResult, against: RecipeResult) -> Difference:
     gains = np.subtract(result.by_fold, against.by_fold)
-    p_value = float(wilcoxon(gains).pvalue) if gains.any() else 1.0
-    return Test(result.name, against.name, result.macro_f1 - against.macro_f1, p_value)
-
-
-def _too_few(setup: Setup) -> list[str]:
-    few = len(np.unique(setup.study.folds.parts)) < 6
-    return ["with fewer than 6 folds, no Wilcoxon test can give a p under 0.05"] if few else []
+    return Difference(
+        name=result.name,
+        against=against.name,
+        difference=result.metrics.macro_f1 - against.metrics.macro_f1,
+        p_value=float(wilcoxon(gains).pvalue) if gains.any() else 1.0,
+    )

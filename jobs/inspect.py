@@ -1,8 +1,7 @@
-"""`harken inspect`: what reading the inputs would give, without Ray or a model."""
+"""`harken inspect`: show what reading the inputs would give, without Ray or a model."""
 
 import time
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -11,7 +10,7 @@ import pyarrow.compute as pc
 from joblib import cpu_count
 
 from harken.corpus.batch import Batch, Reject, Tally
-from harken.corpus.reading.inputs import expand
+from harken.corpus.reading.inputs import Inputs, expand
 from harken.corpus.reading.options import ReadOptions
 from harken.corpus.reading.reader import Reader
 from harken.corpus.reading.records import Reading
@@ -21,7 +20,8 @@ SAMPLE_SECONDS = 4.0
 _LISTED = 20
 # Of the default affect model, from the runs in docs/benchmarks.md.
 _CHARACTERS_PER_CORE_SECOND = 13_600
-_BYTES_PER_POST, _BYTES_PER_CHARACTER = 800, 2.4
+_BYTES_PER_POST = 800
+_BYTES_PER_CHARACTER = 2.4
 
 
 @dataclass
@@ -44,7 +44,7 @@ class Format:
 
 @dataclass(frozen=True)
 class Estimate:
-    """For the whole input, scored with the default affect model on this machine's cores."""
+    """The cost of scoring the whole input with the default affect model on this machine's cores."""
 
     posts: int
     seconds: int
@@ -53,6 +53,8 @@ class Estimate:
 
 @dataclass(frozen=True)
 class InspectResult:
+    """What the inputs hold, as far as they were read."""
+
     formats: list[Format]
     read: int
     posts: int
@@ -76,12 +78,10 @@ class InspectResult:
             *map(str, self.formats),
             f"Read {self.read:,} rows: {self.posts:,} posts, {self.skipped:,} skipped, "
             f"{self.rejected:,} rejected.",
-            *(
-                ["That is a sample from the start of the input. --all reads it whole."]
-                * self.sampled
-            ),
-            f"Written: {span(self.first, self.last)}",
         ]
+        if self.sampled:
+            lines.append("That is a sample from the start of the input. --all reads it whole.")
+        lines.append(f"Written: {span(self.first, self.last)}")
         for title, counts in (
             ("Communities", self.communities),
             ("Labels", self.labels),
@@ -90,8 +90,9 @@ class InspectResult:
             if counts:
                 lines.append(f"{title}: {', '.join(f'{k} {n:,}' for k, n in counts.items())}")
         lines += account_lines(self.skips, self.rejects, self.rejected, self.notes)
+        about = "about " if self.sampled else ""
         lines.append(
-            f"Scoring {'about ' * self.sampled}{self.estimate.posts:,} posts would take roughly "
+            f"Scoring {about}{self.estimate.posts:,} posts would take roughly "
             f"{duration} on this machine's CPUs, and {self.estimate.bytes / 1e6 + 1:,.0f} MB."
         )
         return "\n".join(lines)
@@ -118,39 +119,49 @@ class _Survey:
             self.characters += pc.sum(pc.binary_length(posts[name])).as_py() or 0
 
     def commonest(self, name: str) -> dict[str, int]:
-        """A column that was taken for labels by mistake may hold posts, so long values are cut."""
+        """Give the commonest values, cut short: a column taken for labels may hold posts."""
         counts = self.counts.get(name, Counter())
         return {value[:40]: count for value, count in counts.most_common(_LISTED)}
 
 
 def inspect(
-    inputs: Sequence[str], options: ReadOptions | None = None, seconds: float = SAMPLE_SECONDS
+    inputs: Inputs, reading: ReadOptions | None = None, *, seconds: float = SAMPLE_SECONDS
 ) -> InspectResult:
     """Read for `seconds`, and then for as long again only the start of each remaining file."""
-    files, reader, survey = expand(inputs), Reader(options or ReadOptions()), _Survey()
+    files = expand(inputs)
+    reader = Reader(reading or ReadOptions())
+    survey = _Survey()
     formats: list[Format] = []
-    deadline, sampled = time.monotonic() + seconds, False
-    posts = characters = covered = 0.0
+    deadline = time.monotonic() + seconds
+    sampled = False
+    # These are estimates for the files that were opened, had they been read whole.
+    posts = 0.0
+    characters = 0.0
+    bytes_opened = 0
     with progress("Reading", "rows") as show:
         for file in files:
-            if covered and time.monotonic() > deadline + seconds:
+            if bytes_opened and time.monotonic() > deadline + seconds:
                 sampled = True
                 break
-            before = survey.tally.posts, survey.characters
-            reading, share = Reading(file, reader.options), 1.0
-            for number, batch in enumerate(reader.read_one(reading)):
+            posts_before = survey.tally.posts
+            characters_before = survey.characters
+            state = Reading(file, reader.options)
+            share = 1.0
+            for number, batch in enumerate(reader.read_one(state)):
                 survey.add(batch)
                 show(survey.tally.read)
-                if number and 0 < reading.share_read < 1 and time.monotonic() > deadline:
-                    share, sampled = reading.share_read, True
+                if number and 0 < state.share_read < 1 and time.monotonic() > deadline:
+                    share = state.share_read
+                    sampled = True
                     break
-            posts += (survey.tally.posts - before[0]) / share
-            characters += (survey.characters - before[1]) / share
-            covered += file.size
+            posts += (survey.tally.posts - posts_before) / share
+            characters += (survey.characters - characters_before) / share
+            bytes_opened += file.size
             if file.name not in reader.ignored[-1:]:
-                _list_format(reading, formats)
+                _list_format(state, formats)
     reader.refuse_if_all_ignored(files)
-    scale = sum(file.size for file in files) / covered if covered else 1
+
+    scale = sum(file.size for file in files) / bytes_opened if bytes_opened else 1
     tally = survey.tally
     return InspectResult(
         formats=formats,
@@ -172,11 +183,11 @@ def inspect(
 
 
 def _list_format(reading: Reading, formats: list[Format]) -> None:
-    own = Format(reading.container, reading.layout, reading.encoding, reading.mapping)
-    if own not in formats:
-        own.example = reading.file.name
-        formats.append(own)
-    formats[formats.index(own)].files += 1
+    found_format = Format(reading.container, reading.layout, reading.encoding, reading.mapping)
+    if found_format not in formats:
+        found_format.example = reading.file.name
+        formats.append(found_format)
+    formats[formats.index(found_format)].files += 1
 
 
 def _estimate(posts: float, characters: float) -> Estimate:

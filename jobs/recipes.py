@@ -1,4 +1,4 @@
-"""`harken recipes`: the shipped recipes, or one of them whole."""
+"""`harken recipes`: list the shipped recipes, or print one of them whole."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,8 @@ from harken.models.recipes.files import read_recipe, shipped, source
 
 @dataclass(frozen=True)
 class Entry:
+    """One recipe, with the text of its file."""
+
     name: str
     level: str
     description: str
@@ -17,16 +19,22 @@ class Entry:
 
 @dataclass(frozen=True)
 class RecipesResult:
+    """Some recipes. One alone is shown as its file, and several as a table."""
+
     recipes: list[Entry]
 
     def __str__(self) -> str:
         if len(self.recipes) == 1:
             return self.recipes[0].toml.rstrip()
-        return "\n".join(columns([[r.name, r.level, r.description] for r in self.recipes]))
+        rows = [[entry.name, entry.level, entry.description] for entry in self.recipes]
+        return "\n".join(columns(rows))
 
 
 def recipes(name: str | None = None) -> RecipesResult:
-    found = {each: read_recipe(each) for each in ([name] if name else shipped())}
-    return RecipesResult(
-        [Entry(r.name, r.level, r.description, r.removable, source(n)) for n, r in found.items()]
-    )
+    """List the shipped recipes, or the one of this name."""
+    return RecipesResult(list(map(_entry, [name] if name else shipped())))
+
+
+def _entry(name: str) -> Entry:
+    recipe = read_recipe(name)
+    return Entry(recipe.name, recipe.level, recipe.description, recipe.removable, source(name))

@@ -4,16 +4,14 @@ import shlex
 import uuid
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import partial
 
 from harken.corpus.batch import Reject, Tally
 from harken.corpus.errors import UsageError
-from harken.corpus.io.scratch import scratch
 from harken.corpus.io.spool import Spool
-from harken.corpus.reading.inputs import expand
+from harken.corpus.reading.inputs import Inputs, expand
 from harken.corpus.reading.options import ReadOptions
 from harken.corpus.store import runs
 from harken.corpus.store.appender import COMMIT_SECONDS
@@ -22,6 +20,8 @@ from harken.corpus.store.format import REJECT
 from harken.corpus.store.predictions import ChosenModel, chosen_models
 from harken.corpus.store.store import Store
 from harken.jobs.output.terminal import account_lines
+from harken.jobs.runtime.resources import Placement
+from harken.jobs.runtime.session import Session
 from harken.jobs.scoring import intake
 from harken.jobs.scoring.known_files import REPORTED, KnownFiles
 from harken.jobs.scoring.predict import predict
@@ -30,12 +30,14 @@ from harken.jobs.scoring.store_models import ModelChoice
 
 @dataclass(frozen=True)
 class ScoreResult(runs.Run):
+    """A run as the store records it, and what else its user should know."""
+
     store: str
     models: list[ChosenModel]
     predicted: int
     """Posts and authors to which a model gave a label in this run."""
     files_not_read: int
-    """They are as they were. Their posts count as unchanged, and their other rows as skipped."""
+    """Files that have not changed. Their posts count as unchanged, and other rows as skipped."""
     skips: dict[str, int]
     rejects: list[Reject]
     notes: list[str]
@@ -43,16 +45,16 @@ class ScoreResult(runs.Run):
     def __str__(self) -> str:
         seconds = (self.finished_at - self.started_at).total_seconds()
         updated = f" ({self.updated:,} with new details)" if self.updated else ""
-        models = " and ".join(f"{each.recipe} ({each.model})" for each in self.models)
-        known = self.files_not_read
+        models = " and ".join(f"{model.recipe} ({model.model})" for model in self.models)
         lines = [
             f"Read {self.read:,} rows in {seconds:,.0f} s: {self.scored:,} scored, "
             f"{self.unchanged:,} unchanged{updated}, {self.skipped:,} skipped, "
             f"{self.rejected:,} rejected.",
             f"Labelled {self.predicted:,} with {models}." if models else "The store has no model.",
-            *([f"Files unchanged, and not read again: {known:,}."] if known else []),
-            *account_lines(self.skips, self.rejects, self.rejected, self.notes),
         ]
+        if self.files_not_read:
+            lines.append(f"Files unchanged, and not read again: {self.files_not_read:,}.")
+        lines += account_lines(self.skips, self.rejects, self.rejected, self.notes)
         if self.rejected:
             store = shlex.quote(self.store)
             lines.append(f"To list every rejected row: harken status --store {store} --rejects")
@@ -62,42 +64,46 @@ class ScoreResult(runs.Run):
 
 
 def score(
-    inputs: Sequence[str],
-    location: str,
+    inputs: Inputs,
+    store: str,
+    *,
+    reading: ReadOptions | None = None,
     affect: str | None = None,
-    options: ReadOptions | None = None,
-    commit_seconds: float = COMMIT_SECONDS,
     models: Sequence[str] = (),
+    commit_seconds: float = COMMIT_SECONDS,
     max_rejected: int | None = None,
     reread: bool = False,
+    placement: Placement | None = None,
 ) -> ScoreResult:
-    """All input is read, and every model loaded, before the store changes at all."""
-    started_at, files, store = datetime.now(UTC), expand(inputs), Store.find(location)
-    if store is None:
-        if not files:
-            raise UsageError(f"There is no store at {location} to rescore. Name some INPUT.")
-        Store.check_room(location)
-    Store.check_writable(location)
-    choice = ModelChoice.of(models, affect, store)
-    options = options or ReadOptions()
-    with naming_damage(location), scratch() as folder, ExitStack() as ray:
-        known = KnownFiles.of(store, files, options, reread)
-        arrival = intake.read(files, options, folder, known.tallies)
+    """Score the inputs' new and edited posts into the store, and label them with its models.
+
+    All input is read, and every model loaded, before the store changes at all.
+    """
+    started_at = datetime.now(UTC)
+    reading = reading or ReadOptions()
+    with Session(placement) as session, naming_damage(store):
+        files = expand(inputs)
+        existing = _existing_store(store, has_input=bool(files))
+        choice = ModelChoice.of(models, affect, existing)
+        known = KnownFiles.of(existing, files, reading, reread)
+        arrival = intake.read(files, reading, session.scratch(), known=known.tallies)
+
         origins = [file.store for file in files if file.store]
-        done = intake.take_in(arrival.posts, location, choice.affect, ray, commit_seconds, origins)
-        store, notes = done.store, choice.install(done.store)
-        using = list(chosen_models(store).values())
-        labellings = (partial(predict, store, each, ray, commit_seconds) for each in using)
-        predicted = sum(map(store.despite_erasure, labellings))
-        clashes = done.plan.clashes
-        with Spool(folder / "new-rejects.parquet", REJECT) as rejected:
-            for rows in known.unreported(store, [arrival.rejected, clashes]):
+        opened = intake.open_or_create(store, choice.affect, arrival.posts, origins, session)
+        done = intake.take_in(arrival.posts, opened, choice.affect, session, commit_seconds)
+        notes = choice.install(opened)
+        in_use = list(chosen_models(opened).values())
+        predicted = sum(
+            opened.despite_erasure(partial(predict, opened, model, session, commit_seconds))
+            for model in in_use
+        )
+
+        with Spool(session.scratch() / "rejected.parquet", REJECT) as rejected:
+            for rows in known.unreported(opened, [arrival.rejected, done.plan.clashes]):
                 rejected.extend(rows)
             for reject in done.failed:
-                rejected.add(vars(reject))
-
-        turned_away = _by_file(clashes) + Counter(reject.file for reject in done.failed)
-        tallies = _settled(arrival.tallies, done.plan.forgotten, turned_away, _by_file(rejected))
+                rejected.add(asdict(reject))
+        tallies = _settled(arrival.tallies, done, rejected)
         tally = sum((*tallies.values(), *known.tallies.values()), Tally())
         run = runs.Run(
             run=uuid.uuid4().hex,
@@ -110,18 +116,18 @@ def score(
             skipped=tally.skipped,
             rejected=tally.rejected,
             max_rejected=max_rejected,
-            model_ids=[each.model for each in using],
+            model_ids=[model.model for model in in_use],
         )
-        unusable = [name for name, own in tallies.items() if _is_unusable(own)]
-        runs.record(store, run, rejected.batches(), unusable)
+        unusable = [name for name in tallies if _is_unusable(tallies[name])]
+        runs.record(opened, run, rejected.batches(), unusable)
         # The encoder's fault may pass, so the next run tries those posts again.
         again = arrival.with_companions | {reject.file for reject in done.failed}
-        known.remember(store, run, tallies, again)
-        store.compact()
+        known.remember(opened, run, tallies, again)
+        opened.compact()
         return ScoreResult(
-            **vars(run),
-            store=location,
-            models=using,
+            **asdict(run),
+            store=store,
+            models=in_use,
             predicted=predicted,
             files_not_read=len(known.tallies),
             skips=dict(tally.skips),
@@ -130,20 +136,28 @@ def score(
         )
 
 
+def _existing_store(location: str, *, has_input: bool) -> Store | None:
+    """Open the store if there is one, and refuse a place that the run could not write to."""
+    store = Store.find(location)
+    if store is None:
+        if not has_input:
+            raise UsageError(f"There is no store at {location} to rescore. Name some INPUT.")
+        Store.check_room(location)
+    Store.check_writable(location)
+    return store
+
+
 def _by_file(rejected: Spool) -> Counter[str]:
     return Counter(name for rows in rejected.batches() for name in rows["file"].to_pylist())
 
 
-def _settled(
-    read: dict[str, Tally],
-    forgotten: dict[str, int],
-    turned_away: Counter[str],
-    newly_rejected: Counter[str],
-) -> dict[str, Tally]:
+def _settled(read: dict[str, Tally], done: intake.Intake, rejected: Spool) -> dict[str, Tally]:
     """Correct each file's tally for what the store forgot, turned away, or reported before."""
+    turned_away = _by_file(done.plan.clashes) + Counter(reject.file for reject in done.failed)
+    newly_rejected = _by_file(rejected)
     settled = {}
     for name, tally in read.items():
-        gone = forgotten.get(name, 0)
+        gone = done.plan.forgotten.get(name, 0)
         reported = tally.rejected + turned_away[name] - newly_rejected[name]
         settled[name] = Tally(
             posts=tally.posts - gone - turned_away[name],
@@ -154,5 +168,5 @@ def _settled(
 
 
 def _is_unusable(tally: Tally) -> bool:
-    """A file gave no post, and not merely because a filter left its rows out."""
+    """Say whether a file gave no post, and not merely because a filter left its rows out."""
     return not tally.posts and tally.rejected > tally.skipped

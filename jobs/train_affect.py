@@ -5,7 +5,7 @@ import json
 import re
 import shlex
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -15,7 +15,7 @@ from harken.corpus.io.locations import replacing
 from harken.featurize.encoder.affect import AffectModel
 from harken.featurize.encoder.description import read_description
 from harken.featurize.encoder.hub import Pretrained, locate
-from harken.jobs.runtime.connection import connected
+from harken.jobs.runtime.session import Session
 from harken.models.affect.data import Labelled, read_split
 from harken.models.affect.learner import Learner, prepare
 from harken.models.affect.metrics import TITLES, best_thresholds, figures
@@ -33,6 +33,8 @@ _OWN_DESCRIPTION = re.compile(
 
 @dataclass(frozen=True)
 class Settings:
+    """The adapter's shape, and how to train it."""
+
     backbone: str
     layers: int
     rank: int
@@ -41,6 +43,8 @@ class Settings:
 
 @dataclass(frozen=True)
 class TrainAffectResult:
+    """The new affect model's description, and how it does on the dev rows."""
+
     affect: str
     dev: dict[str, float]
     epochs: list[float]
@@ -55,32 +59,33 @@ def train_affect(
     data: Path,
     out: Path,
     settings: Settings,
+    *,
     workers: int | None = None,
     checkpoints: str | None = None,
 ) -> TrainAffectResult:
     """Train on the `train` rows in `data` and keep the epoch that does best on the `dev` rows."""
     check_room(out)
-    train, dev = read_split(data, "train"), read_split(data, "dev")
-    checkpoint = locate(settings.backbone)
+    train = read_split(data, "train")
+    dev = read_split(data, "dev")
+    pretrained = locate(settings.backbone)
     torch.manual_seed(settings.schedule.seed)
-    learner = Learner(checkpoint, settings.layers, settings.rank)
-    fit = prepare(learner, checkpoint, train, dev, settings.schedule)
+    learner = Learner(pretrained, settings.layers, settings.rank)
+    fit = prepare(learner, pretrained, train, dev, settings.schedule)
     # Only the same settings on the same data find an interrupted run's checkpoints.
-    run = hashlib.sha256(repr((settings, checkpoint.revision, train.texts)).encode())
+    run = hashlib.sha256(repr((settings, pretrained.revision, train.texts)).encode())
     run.update(train.targets.tobytes())
     name = f"checkpoints-{run.hexdigest()[:12]}"
     out.mkdir(parents=True, exist_ok=True)
-    with connected():
-        from harken.jobs.runtime import torch_train as torch_training
-
-        epochs = torch_training.train(fit, f"{checkpoints or out}/{name}", workers)
-    write_adapter(out, checkpoint, learner.adapter())
+    with Session() as session:
+        executor = replace(session.ray(), workers=workers, checkpoints=checkpoints or str(out))
+        epochs = executor.train(fit, name)
+    write_adapter(out, pretrained, learner.adapter())
     description = out / _DESCRIPTION
     # Measured from the files, as `score` will load them.
     features = AffectModel.load(*read_description(str(description))).to("cpu")(dev.texts)
     scores = features.mean(features.scores)
     on_dev = figures(scores, dev.targets, best_thresholds(scores, dev.targets))
-    _write(out / _CARD, _card(settings, checkpoint, train, on_dev).encode())
+    _write(out / _CARD, _card(settings, pretrained, train, on_dev).encode())
     shutil.rmtree(out / name, ignore_errors=True)
     return TrainAffectResult(str(description), on_dev, epochs)
 
@@ -104,7 +109,7 @@ def check_room(out: Path) -> None:
             )
 
 
-def write_adapter(out: Path, checkpoint: Pretrained, adapter: bytes) -> None:
+def write_adapter(out: Path, pretrained: Pretrained, adapter: bytes) -> None:
     """Save the adapter and its description, so that a kill never pairs it with another backbone.
 
     The description names a second copy of the adapter while the first is replaced.
@@ -112,7 +117,7 @@ def write_adapter(out: Path, checkpoint: Pretrained, adapter: bytes) -> None:
     incoming = f".incoming-{hashlib.sha256(adapter).hexdigest()[:12]}-{_ADAPTER}"
     for name in (incoming, _ADAPTER):
         _write(out / name, adapter)
-        _write(out / _DESCRIPTION, _description(checkpoint, name).encode())
+        _write(out / _DESCRIPTION, _description(pretrained, name).encode())
     for copy in out.glob(f".incoming-*-{_ADAPTER}"):
         copy.unlink()
 
@@ -122,17 +127,17 @@ def _write(path: Path, content: bytes) -> None:
         file.write(content)
 
 
-def _description(checkpoint: Pretrained, adapter: str) -> str:
+def _description(pretrained: Pretrained, adapter: str) -> str:
     return (
         "[embedding]\n"
-        f"model = {json.dumps(checkpoint.name, ensure_ascii=False)}\n"
-        f'revision = "{checkpoint.revision}"\n'
+        f"model = {json.dumps(pretrained.name, ensure_ascii=False)}\n"
+        f'revision = "{pretrained.revision}"\n'
         f'adapter = "{adapter}"\n'
     )
 
 
 def _card(
-    settings: Settings, checkpoint: Pretrained, train: Labelled, dev: dict[str, float]
+    settings: Settings, pretrained: Pretrained, train: Labelled, dev: dict[str, float]
 ) -> str:
     schedule = settings.schedule
     rows = "\n".join(f"| {title} | {dev[group]:.3f} |" for group, title in TITLES.items())
@@ -143,8 +148,8 @@ the words, and say nothing certain about the writer's health or safety.
 
 | Setting | Value |
 |---|---|
-| Backbone | `{checkpoint.name}` |
-| Revision | `{checkpoint.revision}` |
+| Backbone | `{pretrained.name}` |
+| Revision | `{pretrained.revision}` |
 | Adapter | Rank-{settings.rank} LoRA on a copy of {settings.layers} layers, and three heads |
 | Training rows | {len(train.texts):,} |
 | Epochs, at most | {schedule.epochs} |

@@ -1,4 +1,4 @@
-"""What a fit needs from whatever runs it, so that models know nothing of Ray."""
+"""Give a fit what it needs from whatever runs it, so that models know nothing of Ray."""
 
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Context:
-    """As it stands, that of a fit that runs alone and keeps no checkpoints."""
+    """One worker's view of a fit. This class is for a fit that runs alone, without checkpoints."""
 
     rank: int = 0
     workers: int = 1
@@ -21,7 +21,7 @@ class Context:
     keeps_checkpoints: ClassVar[bool] = False
 
     def train(self, fit: "Fit", name: str) -> None:
-        """Leave the best weights in the fit's network. Only the same fit has the same name."""
+        """Train a network, and leave its best weights in it. Only the same fit has this name."""
         fit.run(self)
 
     def scored(self, best: float) -> None:
@@ -34,5 +34,5 @@ class Context:
         """Keep a copy of the folder. Every worker calls this, and all but the first pass None."""
 
     def last_checkpoint(self) -> AbstractContextManager[Path | None]:
-        """The folder that an earlier attempt at this fit kept last."""
+        """Give the folder that an earlier attempt at this fit kept last."""
         return nullcontext()

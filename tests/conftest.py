@@ -4,6 +4,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from harken.jobs.runtime.session import Session
 from tests import checkpoints
 from tests.helpers import cores_are_free, until
 from tests.released import copy_released
@@ -16,11 +17,9 @@ os.environ.update(TRANSFORMERS_VERBOSITY="error", HF_HUB_DISABLE_PROGRESS_BARS="
 
 @pytest.fixture(scope="session")
 def ray():
-    """One real Ray for all tests that run a job in this process."""
-    from harken.jobs.runtime.connection import connected
-
-    with connected():
-        yield
+    """One real Ray for all tests that run a job in this process, as its executor."""
+    with Session() as session:
+        yield session.ray()
 
 
 @pytest.fixture(autouse=True)

@@ -1,18 +1,22 @@
 """A labelled forum for tests, put together from model-written phrases."""
 
 import random
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
 from harken.corpus.reading.options import ReadOptions
 from harken.corpus.schema import texts_of
 from harken.featurize.blocks.extracts import Extracts
+from harken.jobs.runtime.resources import Placement
+from harken.jobs.training.labelled import Dataset
 from harken.jobs.training.options import FitOptions, LabelOptions
-from harken.jobs.training.setup import Setup
-from harken.models.pipeline import Pipeline
+from harken.jobs.training.setup import load_labelled, make_folds
+from harken.models.validation.study import Study
 from tests.helpers import json_lines, write
 
+HERE = Placement(in_process=True)
+"""Spares a test the start of Ray and of child processes, where other tests cover those."""
 PHRASES = {
     "green": ["the garden looks lovely", "we baked bread together", "the film was great fun"],
     "amber": ["I feel anxious and lonely", "I cry most evenings", "work is overwhelming me"],
@@ -64,11 +68,24 @@ def saved(folder, posts, name="posts.jsonl"):
     return str(write(folder / name, json_lines(posts)))
 
 
-def setup(folder, posts, recipe="tfidf", labels=(), group_by=None, columns=None, **fit):
+@dataclass
+class Prepared:
+    recipes: list
+    dataset: Dataset
+    study: Study
+
+
+def prepare(inputs, names, reading=None, labels=None, **fit):
     """Without Ray: blocks extract when they are first asked."""
+    fit = FitOptions(**fit)
+    recipes, dataset = load_labelled(inputs, names, reading=reading, labels=labels, fit=fit)
+    return Prepared(recipes, dataset, make_folds(dataset, recipes, fit))
+
+
+def setup(folder, posts, recipe="tfidf", labels=(), group_by=None, columns=None, **fit):
     options = LabelOptions(list(map(str, labels)), group_by)
     reading = ReadOptions(columns=columns or {})
-    return Setup.of([saved(folder, posts)], [str(recipe)], reading, options, FitOptions(**fit))
+    return prepare([saved(folder, posts)], [str(recipe)], reading, options, **fit)
 
 
 def encoded(study, model):
@@ -92,12 +109,3 @@ def topics(count, seed):
         | {"text": " ".join(rng.sample(words[levels[i % 3]], 4))}
         for i in range(count)
     ]
-
-
-def fit_here(patch):
-    """Spare a test the start-up of Ray Train, where other tests cover that fit."""
-
-    def fit(recipe, extracts, lesson, seed, means):
-        return Pipeline(recipe).fit(extracts, lesson, seed)
-
-    patch.setattr("harken.jobs.runtime.quick_train.fit", fit)

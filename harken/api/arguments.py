@@ -14,7 +14,7 @@ from harken.corpus.errors import UsageError
 from harken.corpus.reading.containers.frame import column_name, plain_values
 from harken.corpus.reading.options import ReadOptions
 from harken.jobs.cli.read_options import ReadFlags
-from harken.jobs.runtime.placement import Placement
+from harken.jobs.runtime.resources import Placement
 
 _READING_OPTIONS = {"columns", *(flag.name for flag in fields(ReadFlags))} - {"column"}
 _LONGEST_PATH = 1024

@@ -131,7 +131,7 @@ def _outcome() -> Any:
         threading.Thread(target=_end_with_caller, daemon=True).start()
         from harken.jobs.output import terminal
 
-        terminal.log_every_seconds = _LOG_SECONDS
+        os.environ[terminal.LOG_SECONDS] = str(_LOG_SECONDS)
         return job()
     except (UsageError, JobError, OSError) as error:
         return error

@@ -8,8 +8,7 @@ import typer
 from harken.corpus import VERSION
 from harken.corpus.errors import JobError, UsageError, describe
 from harken.corpus.io.interrupts import handle_signals
-from harken.jobs.cli import scoring as stores
-from harken.jobs.cli import submission, training
+from harken.jobs.cli import scoring, submission, training
 from harken.jobs.output.terminal import printable
 
 app = typer.Typer(
@@ -19,7 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.add_typer(stores.app)
+app.add_typer(scoring.app)
 app.add_typer(training.app)
 app.add_typer(submission.app)
 
@@ -46,6 +45,7 @@ def _settle(
 
 
 def main() -> None:
+    """Run the command, and turn an error into a message and an exit status."""
     # A scheduler's polite stop unwinds like Ctrl-C: work is committed and temporary files go.
     handle_signals()
     try:

@@ -1,13 +1,11 @@
-"""What the commands share: two parameters, and how a summary is printed."""
+"""What the commands share: two parameters, and how a result is printed."""
 
-import dataclasses
-import json
-from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from harken.jobs.output.results import to_json
 from harken.jobs.output.terminal import printable
 
 Inputs = Annotated[
@@ -16,14 +14,12 @@ Inputs = Annotated[
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 
 
-def end(summary: Any, as_json: bool, max_rejected: int = 0) -> None:
-    """For a verb that reads INPUT."""
-    show(summary, as_json)
-    raise typer.Exit(3 if summary.rejected > max_rejected else 0)
+def show(result: object, as_json: bool) -> None:
+    """Print a verb's result on stdout."""
+    print(to_json(result) if as_json else printable(str(result)))
 
 
-def show(summary: Any, as_json: bool) -> None:
-    if as_json:
-        print(json.dumps(dataclasses.asdict(summary), default=datetime.isoformat))
-    else:
-        print(printable(str(summary)))
+def exit_if_rejected(rejected: int, allowed: int | None = None) -> None:
+    """Exit with status 3 if more rows of INPUT were rejected than are allowed."""
+    if rejected > (allowed or 0):
+        raise typer.Exit(3)

@@ -1,11 +1,9 @@
-"""The options of every verb that takes INPUT, declared once."""
+"""Parse the options of every command that takes INPUT."""
 
 import dataclasses
 import re
 from datetime import UTC, date, datetime, timedelta
-from typing import TYPE_CHECKING, Annotated, Literal
-
-from typer import Option
+from typing import TYPE_CHECKING, Literal
 
 from harken.corpus.errors import UsageError
 
@@ -17,37 +15,21 @@ _SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 
 @dataclasses.dataclass(frozen=True)
 class ReadFlags:
-    column: Annotated[
-        list[str] | None,
-        Option(metavar="FIELD=NAME", help="The column that holds a field, as in text=Body."),
-    ] = None
-    source: Annotated[
-        str | None, Option(metavar="NAME", help="Keeps apart sites whose ids could collide.")
-    ] = None
-    site: Annotated[
-        str | None, Option(metavar="URL", help="The forum's address, to make links from.")
-    ] = None
-    encoding: Annotated[
-        str | None, Option(metavar="NAME", help="If it is not UTF-8, UTF-16 or Windows-1252.")
-    ] = None
-    date_order: Annotated[
-        Literal["dmy", "mdy"] | None, Option(help="How to read a date like 03/04/2021.")
-    ] = None
-    private: Annotated[bool, Option("--private", help="Read private messages too.")] = False
-    community: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Only these; repeat it or use commas.")
-    ] = None
-    since: Annotated[
-        str | None, Option(metavar="WHEN", help="Only posts from 2024-03-01, or 7d or 12h ago.")
-    ] = None
-    until: Annotated[
-        str | None, Option(metavar="WHEN", help="Only posts up to this; a day counts whole.")
-    ] = None
-    sample: Annotated[
-        float, Option(metavar="SHARE", help="Only this share of posts, the same in every run.")
-    ] = 1.0
+    """The options as they are typed."""
+
+    column: list[str] | None = None
+    source: str | None = None
+    site: str | None = None
+    encoding: str | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    private: bool = False
+    community: list[str] | None = None
+    since: str | None = None
+    until: str | None = None
+    sample: float = 1.0
 
     def options(self) -> "ReadOptions":
+        """Parse them into what the reader takes."""
         from harken.corpus.reading.options import ReadOptions
 
         pairs = [pair.partition("=") for pair in self.column or []]
@@ -62,29 +44,34 @@ class ReadFlags:
             private=self.private,
             communities=listed(self.community),
             since=moment("--since", self.since),
-            before=moment("--until", self.until, timedelta(days=1)),
+            before=moment("--until", self.until, into_day=timedelta(days=1)),
             sample=self.sample,
         )
 
 
 def listed(given: list[str] | None) -> tuple[str, ...]:
-    """For an option that may be repeated, or hold several values between commas."""
+    """Split an option that may be repeated, or hold several values between commas."""
     return tuple(filter(None, ",".join(given or []).split(",")))
 
 
 def moment(
-    flag: str, value: str | None, into_day: timedelta = timedelta(), units: str = "dh"
+    flag: str, value: str | None, *, into_day: timedelta = timedelta(), units: str = "dh"
 ) -> datetime | None:
-    """By default there are no minutes: whoever writes 6m for the age of posts means months."""
+    """Parse a time, or an age in one of the `units`. `into_day` is added to a bare date.
+
+    By default there are no minutes: whoever writes 6m for the age of posts means months.
+    """
     if value is None:
         return None
+    ago = re.fullmatch(rf"(\d+)([{units}])", value)
     try:
-        if ago := re.fullmatch(rf"(\d+)([{units}])", value):
+        if ago:
             return datetime.now(UTC) - timedelta(seconds=int(ago[1]) * _SECONDS[ago[2]])
         time = datetime.fromisoformat(value)
     except (ValueError, OverflowError):
         raise UsageError(
             f"{flag} {value} is not a time. Write 2024-03-01, 2024-03-01T14:30, 7d or 12h."
         ) from None
-    time += into_day if len(value) <= len(str(date.max)) else timedelta()
+    if len(value) <= len(str(date.max)):
+        time += into_day
     return time if time.tzinfo else time.replace(tzinfo=UTC)

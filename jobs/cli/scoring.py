@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from harken.jobs.cli.common import Inputs, Json, end, show
+from harken.jobs.cli.common import Inputs, Json, exit_if_rejected, show
 from harken.jobs.cli.flags import with_flags
 from harken.jobs.cli.read_options import ReadFlags, listed, moment
-from harken.jobs.runtime.placement import Placement
+from harken.jobs.runtime.resources import Placement
 
 app = typer.Typer()
 StoreOption = Annotated[str, Option("--store", metavar="DIR", help="A folder or a URL.")]
@@ -47,10 +47,19 @@ def score(
     """Score new and edited posts into a store, and label them with its model."""
     from harken.jobs.score import score
 
-    own = commit_seconds, model or [], max_rejected, reread
-    with placement.applied():
-        summary = score(inputs or [], store, affect, flags.options(), *own)
-    end(summary, as_json, max_rejected or 0)
+    result = score(
+        inputs or [],
+        store,
+        reading=flags.options(),
+        affect=affect,
+        models=model or [],
+        commit_seconds=commit_seconds,
+        max_rejected=max_rejected,
+        reread=reread,
+        placement=placement,
+    )
+    show(result, as_json)
+    exit_if_rejected(result.rejected, allowed=max_rejected)
 
 
 @app.command()
@@ -64,7 +73,9 @@ def inspect(
     """Show what would be read, without scoring it."""
     from harken.jobs.inspect import SAMPLE_SECONDS, inspect
 
-    end(inspect(inputs, flags.options(), math.inf if whole else SAMPLE_SECONDS), as_json)
+    result = inspect(inputs, flags.options(), seconds=math.inf if whole else SAMPLE_SECONDS)
+    show(result, as_json)
+    exit_if_rejected(result.rejected)
 
 
 @app.command()
@@ -95,9 +106,9 @@ def status(
     from harken.jobs.status import status
 
     since = moment("--max-age", max_age, units="dhms")
-    summary = status(store, with_rejects=rejects, since=since)
-    show(summary, as_json)
-    raise typer.Exit(1 if summary.overdue else 0)
+    result = status(store, with_rejects=rejects, since=since)
+    show(result, as_json)
+    raise typer.Exit(1 if result.overdue else 0)
 
 
 @app.command()
@@ -111,9 +122,9 @@ def check(
     """Read every file of a store, and name those that are damaged."""
     from harken.jobs.check import check
 
-    summary = check(store, repair=repair)
-    show(summary, as_json)
-    raise typer.Exit(1 if summary.damaged else 0)
+    result = check(store, repair=repair)
+    show(result, as_json)
+    raise typer.Exit(1 if result.damaged else 0)
 
 
 @app.command()
@@ -137,10 +148,10 @@ def report(
     from harken.jobs.report import report
 
     start = moment("--since", since)
-    summary = report(
+    result = report(
         store, out, since=start, labels=labels or [], communities=listed(community), limit=limit
     )
-    show(summary, as_json)
+    show(result, as_json)
 
 
 @app.command()
@@ -161,7 +172,7 @@ def forget(
     from harken.jobs.forget import forget
 
     before = moment("--older-than", older_than)
-    summary = forget(
+    result = forget(
         store, authors=author or [], posts=post or [], before=before, source=source, kind=kind
     )
-    show(summary, as_json)
+    show(result, as_json)

@@ -32,12 +32,14 @@ def submit(
     """Run a command on a Ray cluster, and end as it ends."""
     root: Any = context.find_root()
     verb, *rest = (arguments[1:] if arguments[0] == "harken" else arguments) or [""]
-    if verb == "submit" or (command := root.command.get_command(root, verb)) is None:
+    command = root.command.get_command(root, verb)
+    if verb == "submit" or command is None:
         raise UsageError(f"`{verb}` is not a command to submit. `harken --help` lists them.")
     given = command.make_context(verb, [*rest], root).params
     from harken.jobs.submit.client import submit
 
-    rest = ["--json"] * as_json + rest
+    if as_json:
+        rest.insert(0, "--json")
     outcome = submit(address, [verb, *rest], list(_paths(command, given)), detach)
     if outcome.status is None:
         print(json.dumps({"job": outcome.job}) if as_json or given["as_json"] else outcome.job)
@@ -46,15 +48,15 @@ def submit(
 
 
 def _paths(command: Any, given: dict[str, Any]) -> Iterator[str]:
-    """Each parameter's metavar says whether it takes a path, and what else, as in `NAME|FILE`."""
+    """List the local paths among the arguments. A metavar such as `NAME|FILE` marks them."""
     from harken.corpus.io.locations import is_remote
 
     for parameter in command.params:
         kinds = (parameter.metavar or "").split("|")
         if not any(kind.startswith(("INPUT", "DIR", "FILE")) for kind in kinds):
             continue
-        own = given[parameter.name] or []
-        for value in map(str, own if isinstance(own, list | tuple) else [own]):
+        values = given[parameter.name] or []
+        for value in map(str, values if isinstance(values, list | tuple) else [values]):
             is_name = "NAME" in kinds and not (Path(value).exists() or Path(value).is_absolute())
             if not (is_remote(value) or value in kinds or is_name):
                 yield value

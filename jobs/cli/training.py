@@ -6,17 +6,11 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from harken.jobs.cli.common import Inputs, Json, end, show
-from harken.jobs.cli.flags import with_flags
+from harken.jobs.cli.common import Inputs, Json, exit_if_rejected, show
+from harken.jobs.cli.flags import FLAGS, with_flags
 from harken.jobs.cli.read_options import ReadFlags
-from harken.jobs.runtime.placement import Placement
-from harken.jobs.training.options import (
-    Checkpoints,
-    FitOptions,
-    LabelOptions,
-    SelfTrainingOptions,
-    Unlabeled,
-)
+from harken.jobs.runtime.resources import Placement
+from harken.jobs.training.options import FitOptions, LabelOptions, SelfTrainingOptions
 
 app = typer.Typer()
 ModelOut = Annotated[str, Option("--out", metavar="DIR", help="The model's folder, or its URL.")]
@@ -24,6 +18,7 @@ Page = Annotated[str | None, Option("--out", metavar="FILE.html", help="Also wri
 RecipeOption = Annotated[
     str | None, Option("--recipe", metavar="NAME|FILE", help="By default auto, or author-auto.")
 ]
+Checkpoints = Annotated[str | None, FLAGS["checkpoints"]]
 Backbone = Annotated[str, Option(metavar="NAME|DIR", help="A Hub name or a folder.")]
 Workers = Annotated[
     int, Option(min=1, help="How many share a transformer's fit, or XGBoost's on a cluster.")
@@ -52,15 +47,25 @@ def train(
     placement: Placement,
     recipe: RecipeOption = None,
     workers: Workers = 1,
-    unlabeled: Unlabeled = None,
+    unlabeled: Annotated[list[str] | None, FLAGS["unlabeled"]] = None,
     as_json: Json = False,
 ) -> None:
     """Train a calibrated model, and measure it on held-out folds."""
     from harken.jobs.train import train
 
-    with placement.applied():
-        summary = train(inputs, out, recipe, flags.options(), labels, fit, workers, unlabeled)
-    end(summary, as_json)
+    result = train(
+        inputs,
+        out,
+        recipe=recipe,
+        reading=flags.options(),
+        labels=labels,
+        fit=fit,
+        workers=workers,
+        unlabelled=unlabeled,
+        placement=placement,
+    )
+    show(result, as_json)
+    exit_if_rejected(result.account.rejected)
 
 
 @app.command()
@@ -70,7 +75,7 @@ def tune(
     out: ModelOut,
     labels: LabelOptions,
     fit: FitOptions,
-    pool: SelfTrainingOptions,
+    self_training: SelfTrainingOptions,
     flags: ReadFlags,
     placement: Placement,
     recipe: RecipeOption = None,
@@ -81,9 +86,20 @@ def tune(
     """Search a recipe's settings, and train a model with the best."""
     from harken.jobs.tune import tune
 
-    with placement.applied():
-        summary = tune(inputs, out, recipe, flags.options(), labels, fit, workers, trials, pool)
-    end(summary, as_json)
+    result = tune(
+        inputs,
+        out,
+        recipe=recipe,
+        reading=flags.options(),
+        labels=labels,
+        fit=fit,
+        self_training=self_training,
+        workers=workers,
+        total=trials,
+        placement=placement,
+    )
+    show(result, as_json)
+    exit_if_rejected(result.trained.account.rejected)
 
 
 @app.command("self-train")
@@ -91,7 +107,7 @@ def tune(
 def self_train(
     inputs: Inputs,
     out: ModelOut,
-    pool: SelfTrainingOptions,
+    self_training: SelfTrainingOptions,
     labels: LabelOptions,
     fit: FitOptions,
     flags: ReadFlags,
@@ -109,10 +125,21 @@ def self_train(
     """Train a model, and improve it with pseudo-labels from unlabelled posts."""
     from harken.jobs.self_train import self_train
 
-    options = flags.options(), labels, fit
-    with placement.applied():
-        summary = self_train(inputs, out, pool, recipe, *options, workers, to_label, teacher)
-    end(summary, as_json)
+    result = self_train(
+        inputs,
+        out,
+        self_training=self_training,
+        recipe=recipe,
+        reading=flags.options(),
+        labels=labels,
+        fit=fit,
+        workers=workers,
+        to_label=to_label,
+        teacher=teacher,
+        placement=placement,
+    )
+    show(result, as_json)
+    exit_if_rejected(result.trained.account.rejected)
 
 
 @app.command()
@@ -129,9 +156,11 @@ def evaluate(
     """Measure a saved model on labelled posts."""
     from harken.jobs.evaluate import evaluate
 
-    with placement.applied():
-        summary = evaluate(inputs, model, flags.options(), labels, out)
-    end(summary, as_json)
+    result = evaluate(
+        inputs, model, reading=flags.options(), labels=labels, out=out, placement=placement
+    )
+    show(result, as_json)
+    exit_if_rejected(result.account.rejected)
 
 
 @app.command()
@@ -141,7 +170,7 @@ def compare(
     recipe: Annotated[list[str], Option(metavar="NAME|FILE", help="Give it once for each.")],
     labels: LabelOptions,
     fit: FitOptions,
-    pool: SelfTrainingOptions,
+    self_training: SelfTrainingOptions,
     flags: ReadFlags,
     placement: Placement,
     ablate: Annotated[bool, Option("--ablate", help="Also leave out each block in turn.")] = False,
@@ -152,9 +181,20 @@ def compare(
     """Run recipes on the same ten folds, and test their differences."""
     from harken.jobs.compare import compare
 
-    with placement.applied():
-        summary = compare(inputs, recipe, flags.options(), labels, fit, ablate, out, pool, workers)
-    end(summary, as_json)
+    result = compare(
+        inputs,
+        recipe,
+        reading=flags.options(),
+        labels=labels,
+        fit=fit,
+        self_training=self_training,
+        ablate=ablate,
+        workers=workers,
+        out=out,
+        placement=placement,
+    )
+    show(result, as_json)
+    exit_if_rejected(result.account.rejected)
 
 
 @app.command("train-backbone")
@@ -180,9 +220,18 @@ def train_backbone(
     from harken.jobs.train_backbone import train_backbone
     from harken.models.networks.loop import Schedule
 
-    schedule, reading = Schedule(epochs, rate, batch_size, seed=seed), flags.options()
-    own = exclude or (), workers, checkpoints
-    end(train_backbone(inputs, out, backbone, schedule, reading, *own), as_json)
+    result = train_backbone(
+        inputs,
+        out,
+        backbone=backbone,
+        schedule=Schedule(epochs, rate, batch_size, seed=seed),
+        reading=flags.options(),
+        exclude=exclude or (),
+        workers=workers,
+        checkpoints=checkpoints,
+    )
+    show(result, as_json)
+    exit_if_rejected(result.account.rejected)
 
 
 @app.command("train-affect")
@@ -208,4 +257,7 @@ def train_affect(
     from harken.models.networks.loop import Schedule
 
     settings = Settings(backbone, layers, rank, Schedule(epochs, rate, batch_size, seed=seed))
-    show(train_affect(data, local_folder(out), settings, workers, checkpoints), as_json)
+    result = train_affect(
+        data, local_folder(out), settings, workers=workers, checkpoints=checkpoints
+    )
+    show(result, as_json)

@@ -1,4 +1,4 @@
-"""The page of `evaluate` and `compare`. It holds figures, and no post."""
+"""Write the page of `evaluate` and `compare`. It holds figures, and no post."""
 
 from collections.abc import Sequence
 
@@ -14,6 +14,7 @@ def write_page(
     notes: list[str],
     tables: Sequence[list[list[str]]] = (),
 ) -> None:
+    """Write the notes, any tables, and then each model's metrics with its charts."""
     render(
         out,
         "figures.html",

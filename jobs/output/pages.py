@@ -20,11 +20,13 @@ _TEMPLATES = Environment(
 
 
 def check_page(out: str | None) -> None:
+    """Refuse, before any work, a name that is not a page's."""
     if out is not None and PurePosixPath(out).suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"--out must end in .html, and {out} does not.")
 
 
 def render(out: str, template: str, script: str | None = None, **values: Any) -> None:
+    """Fill a template and write it to `out`, with a policy that admits only its `script`."""
     code = _TEMPLATES.get_template(script).render() if script else ""
     digest = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()
     page = _TEMPLATES.get_template(template).render(script=code, script_digest=digest, **values)

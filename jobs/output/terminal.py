@@ -1,5 +1,6 @@
-"""Progress on stderr, and the pieces that summaries share."""
+"""Show progress on stderr, and word the pieces that summaries share."""
 
+import os
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -14,17 +15,18 @@ if TYPE_CHECKING:
     from harken.corpus.batch import Reject
 
 LISTED_REJECTS = 1000
-"""In a summary's JSON."""
+"""How many rejected rows a summary's JSON lists."""
 _Result = TypeVar("_Result")
 _SHOWN = 10
 # File names and other users' words are printed as they are, never read as markup.
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
-log_every_seconds = 60
+LOG_SECONDS = "HARKEN_LOG_SECONDS"
+"""The variable that says how often a log gets a line of progress. `submit` sets it."""
 
 
 @contextmanager
 def progress(title: str, unit: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
-    """A function to call with the number done. It draws a bar or, in a log, a line a minute."""
+    """Give a function to call with the number done. It draws a bar, or logs a line a minute."""
     bar = Progress(
         TextColumn(title),
         BarColumn(),
@@ -38,6 +40,7 @@ def progress(title: str, unit: str, total: int | None = None) -> Iterator[Callab
     )
     task = bar.add_task(title, total=total, counts="starting")
     logged = time.monotonic()
+    log_every_seconds = float(os.environ.get(LOG_SECONDS, 60))
 
     def update(done: int) -> None:
         nonlocal logged
@@ -62,12 +65,13 @@ def counting(title: str, results: Iterable[tuple[int, _Result]], total: int) -> 
     with progress(title, "posts", total) as show:
         done = 0
         for posts, result in results:
-            show(done := done + posts)
+            done += posts
+            show(done)
             yield result
 
 
 def printable(text: str) -> str:
-    """Names from users' files must not steer the terminal."""
+    """Replace control characters, so that names from users' files cannot steer the terminal."""
     plain = re.sub(r"\x1b\[[\d;]*m", "", text)  # deltalake colours its errors.
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", plain)
 
@@ -75,7 +79,7 @@ def printable(text: str) -> str:
 def account_lines(
     skips: dict[str, int], rejects: list["Reject"], rejected: int, notes: list[str]
 ) -> list[str]:
-    """The part of a summary that says which rows were not posts, and why."""
+    """Word the part of a summary that says which rows were not posts, and why."""
     lines = [f"Skipped: {reason} ({count:,})" for reason, count in skips.items()]
     lines += [f"Rejected: {reject}" for reject in rejects[:_SHOWN]]
     if rejected > _SHOWN:
@@ -87,4 +91,5 @@ def account_lines(
 
 
 def span(first: datetime | None, last: datetime | None) -> str:
+    """Word the span of time between the first post and the last."""
     return f"{first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M} UTC" if first else "no times given"

@@ -1,35 +1,36 @@
-"""Count the tries at a piece of work, in Ray's own store, which outlives an actor that crashes."""
+"""Count the processes that have died on a piece of work."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
-_Block = TypeVar("_Block")
+from harken.jobs.runtime.private_ray import read_count, write_count
+
+_Batch = TypeVar("_Batch")
 _Result = TypeVar("_Result")
-_NAMESPACE = "harken"
 
 
 @dataclass(frozen=True)
 class Attempt:
+    """One try at a piece of work."""
+
     key: str
     crashes: int = 0
-    """How many processes have died on this work."""
+    """How many processes have died on this work before."""
 
     @contextmanager
     def at(self, part: object) -> Iterator["Attempt"]:
-        """The attempt at a part of the work. It counts as a crash if this block never ends."""
-        from ray.experimental import internal_kv
-
+        """Begin an attempt at a part of the work. It counts as a crash if the block never ends."""
         key = f"{self.key} {part}"
-        crashes = int(internal_kv._internal_kv_get(key, namespace=_NAMESPACE) or 0)
-        internal_kv._internal_kv_put(key, str(crashes + 1), namespace=_NAMESPACE)
+        crashes = read_count(key)
+        write_count(key, crashes + 1)
         try:
             yield Attempt(key, crashes)
         finally:
-            internal_kv._internal_kv_del(key, namespace=_NAMESPACE)
+            write_count(key, 0)
 
 
-def ignoring_attempt(work: Callable[[_Block], _Result]) -> Callable[[_Block, Attempt], _Result]:
-    """Work that is the same at every attempt."""
-    return lambda block, _: work(block)
+def ignoring_attempt(work: Callable[[_Batch], _Result]) -> Callable[[_Batch, Attempt], _Result]:
+    """Adapt work that is the same at every attempt."""
+    return lambda batch, _: work(batch)

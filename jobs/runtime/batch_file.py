@@ -1,4 +1,4 @@
-"""Blocks of work that wait on disk."""
+"""Batches of work that wait on disk."""
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator
@@ -8,7 +8,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self
 
-BLOCKS_IN_A_PART = 16
+BATCHES_IN_A_PART = 16
 
 
 @dataclass(frozen=True)
@@ -17,29 +17,31 @@ class BatchFile:
 
     path: Path
     starts: list[int]
-    """Each block's offset, and last the file's size."""
+    """Each batch's offset, and last the file's size."""
 
     @classmethod
-    def written(cls, path: Path, pickles: Iterable[bytes]) -> Self:
+    def write(cls, path: Path, pickles: Iterable[bytes]) -> Self:
+        """Write a file of batches that are already pickled."""
         with path.open("wb") as file:
             return cls(path, [0, *accumulate(map(file.write, pickles))])
 
     @property
-    def count(self) -> int:
-        return len(self.starts) - 1
-
-    @property
     def size(self) -> int:
+        """The file's size in bytes."""
         return self.starts[-1]
 
     def parts(self) -> list[Callable[[], Iterator[Any]]]:
+        """Split the file into functions that each read a few batches."""
         return [
-            partial(_read, self.path, self.starts[first], min(BLOCKS_IN_A_PART, self.count - first))
-            for first in range(0, self.count, BLOCKS_IN_A_PART)
+            partial(_read, self.path, self.starts[first], min(BATCHES_IN_A_PART, len(self) - first))
+            for first in range(0, len(self), BATCHES_IN_A_PART)
         ]
 
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
     def __iter__(self) -> Iterator[Any]:
-        return _read(self.path, 0, self.count)
+        return _read(self.path, 0, len(self))
 
 
 def _read(path: Path, start: int, count: int) -> Iterator[Any]:

@@ -13,8 +13,11 @@ _Result = TypeVar("_Result")
 
 
 def in_subprocess(work: Callable[[], _Result]) -> _Result | None:
-    """None if it fails in any way. Its errors are not shown, since they may quote a post."""
-    # -P keeps the current folder, where a user may have a `jobs` too, off the import path.
+    """Give the result of the work, or None if it fails in any way.
+
+    Its errors are not shown, since they may quote a post.
+    """
+    # -P keeps the current folder, where a user may have a `harken` too, off the import path.
     command = [sys.executable, "-P", "-m", __name__]
     done = subprocess.run(command, input=cloudpickle.dumps(work), capture_output=True)
     return None if done.returncode else pickle.loads(done.stdout)

@@ -1,6 +1,6 @@
 """Join the Ray cluster that RAY_ADDRESS names, or start a private Ray on this machine.
 
-Ray reads its settings when it is imported, so it is imported nowhere before `connected` runs.
+A job reaches this through its `Session`.
 """
 
 import contextlib
@@ -11,21 +11,19 @@ import secrets
 import signal
 import subprocess
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-from unittest import mock
-from weakref import WeakSet
 
 from harken.corpus.errors import UsageError
 from harken.corpus.io.scratch import scratch
+from harken.jobs.runtime import private_ray
 from harken.jobs.runtime.gpus import hide_unusable_gpus
 
 _SETTINGS = {
     # Below this level Ray Data logs the values of rows.
     "RAY_DATA_LOG_LEVEL": "CRITICAL",
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
-    # The default, whose requests for nodes a pool limits.
+    # The default, whose requests for nodes `restrain_actors` limits.
     "RAY_DATA_CLUSTER_AUTOSCALER": "RATE_BASED",
     "RAY_BACKEND_LOG_LEVEL": "fatal",
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -53,58 +51,70 @@ _PRIVATE = {
     "RAY_AUTH_TOKEN": secrets.token_hex(32),
 }
 _LONGEST_SOCKET_PATH = 103 if sys.platform == "darwin" else 107
-streams = WeakSet[Generator[Any, None, None]]()
-"""The results of pools."""
 
 
-def is_embedded() -> bool:
-    """Whether jobs start their own Ray. `ray job submit` sets the address, as a user may."""
-    return os.environ.get("RAY_ADDRESS", "local") in ("", "local")
+def is_cluster() -> bool:
+    """Say whether a job joins a cluster. `ray job submit` sets the address, as a user may."""
+    if os.environ.get("RAY_ADDRESS", "local") not in ("", "local"):
+        return True
+    return _is_running() and not private_ray.was_started_here()
 
 
 def check_temporary_folders() -> None:
     """Refuse a folder that the user chose and that cannot work, before any input is read."""
     with scratch():
         pass
-    if is_embedded() and os.environ.get("RAY_TMPDIR"):
+    if os.environ.get("RAY_TMPDIR") and not (is_cluster() or _is_running()):
         with _ray_folder():
             pass
 
 
+def connected() -> contextlib.AbstractContextManager[None]:
+    """Reach Ray for the length of a block. One that is already running is used, and left so."""
+    return _quietened() if _is_running() else _connection()
+
+
+def _is_running() -> bool:
+    return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
+
+
 @contextlib.contextmanager
-def connected() -> Iterator[None]:
-    """Ray, until the outermost of these blocks ends."""
-    is_running = "ray" in sys.modules and sys.modules["ray"].is_initialized()
-    with contextlib.nullcontext() if is_running else _connection():
-        earlier = streams.copy()
-        try:
-            yield
-        except BaseException:
-            # A job that fails leaves its pool open, and only a running Ray can free its cores.
-            for stream in streams - earlier:
-                stream.close()
-            raise
+def _quietened() -> Iterator[None]:
+    """Keep the caller's own Ray Data from logging the values of our rows."""
+    import ray.data  # noqa: F401  It sets the level as it is imported.
+
+    logger = logging.getLogger("ray.data")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 @contextlib.contextmanager
 def _connection() -> Iterator[None]:
-    os.environ.update(_SETTINGS | (_PRIVATE if is_embedded() else {}))
+    is_private = not is_cluster()
+    os.environ.update(_SETTINGS | (_PRIVATE if is_private else {}))
     on_terminate = signal.getsignal(signal.SIGTERM)
-    gpus = hide_unusable_gpus() if is_embedded() else 0
+    gpus = hide_unusable_gpus() if is_private else 0
     with _muted():
         import ray
 
     with (
         _ray_folder() as folder,
-        _reaped(folder) if is_embedded() else contextlib.nullcontext(),
+        _reaped(folder) if is_private else contextlib.nullcontext(),
         # Ray prints notices, of an actor's restart for one, where `--json` must stand alone.
         contextlib.redirect_stdout(io.StringIO()),
     ):
         try:
-            # Ray puts the current folder on its workers' import path, where a user's `models.py`
-            # would hide ours.
+            # Ray puts the current folder on its workers' import path, where a user's own module
+            # could hide a library.
             with contextlib.chdir(folder), _muted():
-                _start(str(folder / "ray"), gpus) if is_embedded() else _join()
+                if is_private:
+                    _start(str(folder / "ray"), gpus)
+                else:
+                    _join()
             signal.signal(signal.SIGTERM, on_terminate)  # Ray's own handler prints a stack trace.
             yield
         finally:
@@ -121,7 +131,7 @@ def _ray_folder() -> Iterator[Path]:
         session = "session_2026-01-01_00-00-00_000000_4194304"  # With the longest process id.
         socket = folder / "ray" / session / "sockets" / "plasma_store"
         excess = len(bytes(socket)) - _LONGEST_SOCKET_PATH
-        if is_embedded() and excess > 0:
+        if excess > 0 and not is_cluster():
             raise UsageError(
                 f"The path of the temporary folder {folder.parent} is too long for Ray's sockets. "
                 f"Set RAY_TMPDIR to one of at most {len(bytes(folder.parent)) - excess} characters."
@@ -131,11 +141,11 @@ def _ray_folder() -> Iterator[Path]:
 
 @contextlib.contextmanager
 def _reaped(folder: Path) -> Iterator[None]:
-    """If this process is killed within the block, the Ray in the folder ends with it."""
+    """See that the Ray in this folder ends, even if this process is killed within the block."""
     command = [sys.executable, "-P", str(Path(__file__).with_name("reaper.py")), str(folder)]
-    pipe, void = subprocess.PIPE, subprocess.DEVNULL
+    void = subprocess.DEVNULL
     with subprocess.Popen(
-        command, stdin=pipe, stdout=void, stderr=void, start_new_session=True
+        command, stdin=subprocess.PIPE, stdout=void, stderr=void, start_new_session=True
     ) as reaper:
         try:
             yield
@@ -145,7 +155,7 @@ def _reaped(folder: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _muted() -> Iterator[None]:
-    """As it starts, Ray's native code prints that it was told to be quiet."""
+    """Discard all output. As it starts, Ray's native code prints that it was told to be quiet."""
     with open(os.dup(1), "wb") as out, open(os.dup(2), "wb") as err, open(os.devnull, "wb") as void:  # noqa: PTH123
         kept = {1: out, 2: err}
         for descriptor in kept:
@@ -160,14 +170,10 @@ def _muted() -> Iterator[None]:
 def _start(folder: str, gpus: int) -> None:
     import ray
     from joblib import cpu_count
-    from ray._private import ray_constants
-    from ray._private.node import Node
 
-    if ray_constants.ENABLE_RAY_CLUSTER:
+    if private_ray.would_listen_beyond_loopback():
         raise RuntimeError("Ray was imported before Harken could keep it on loopback.")
-    # The API server asks the clouds' metadata addresses where it runs, and no setting stops that.
-    # Nothing here needs it, so it never starts.
-    with mock.patch.object(Node, "start_api_server"):
+    with private_ray.without_api_server():
         ray.init(
             "local",
             # Ray would also count cores outside this process's affinity, and GPUs that fail.

@@ -44,16 +44,16 @@ def has_gpu() -> bool:
 
     # The workers of one fit see each other's GPUs.
     visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
-    own = str(given[0])
-    return gpu_fault(visible.index(own) if own in visible else 0) is None
+    name = str(given[0])
+    return gpu_fault(visible.index(name) if name in visible else 0) is None
 
 
 def cores_in_place_of(gpus: float) -> int:
     """Count a worker's share of its node's cores, which is its share of the node's GPUs."""
     import ray
 
-    own = ray.get_runtime_context().get_node_id()
-    [resources] = [node["Resources"] for node in ray.nodes() if node["NodeID"] == own]
+    node_id = ray.get_runtime_context().get_node_id()
+    [resources] = [node["Resources"] for node in ray.nodes() if node["NodeID"] == node_id]
     return max(1, int(resources.get("CPU", 0) * gpus / resources["GPU"]))
 
 

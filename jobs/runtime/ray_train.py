@@ -1,34 +1,36 @@
 """What every fit on Ray Train shares: its share of the cores, and how it is run."""
 
 from typing import Any
-from unittest import mock
 
 import ray
 import ray.train
-from ray.train.v2.api.config import FailureConfig
 
 from harken.corpus.errors import JobError, UsageError
-from harken.jobs.runtime.capacity import Capacity
+from harken.jobs.runtime.private_ray import without_sigint_handler
+from harken.jobs.runtime.resources import Capacity
 
-PATIENCE: Any = FailureConfig(controller_failure_limit=30)
+PATIENCE: Any = ray.train.FailureConfig(  # type: ignore[call-arg]
+    controller_failure_limit=30
+)
 """Each try to start the workers lasts a minute. By default Ray would try for ever."""
 
 
-def cores_each(workers: int) -> int:
+def cores_each(workers: int, capacity: Capacity) -> int:
+    """Count the cores that each of so many workers can have, on whichever node it lands."""
     cores = [node["Resources"]["CPU"] for node in ray.nodes() if "CPU" in node["Resources"]]
-    Capacity.now().refuse_beyond("--workers", workers)
+    capacity.refuse_beyond("--workers", workers)
     if workers > sum(cores):  # The cluster has yet to add their nodes.
         return 1
-    each = int(min(sum(cores) // workers, *cores))
-    while sum(own // each for own in cores) < workers:
-        each -= 1
-    return each
+    share = int(min(sum(cores) // workers, *cores))
+    while sum(on_node // share for on_node in cores) < workers:
+        share -= 1
+    return share
 
 
 def run(trainer: Any) -> Any:
-    """Ctrl-C stops the job. Ray Train's own handler would end it with status 0."""
+    """Run a trainer, and raise its workers' errors as they were."""
     try:
-        with mock.patch.object(trainer, "_register_sigint_handler"):
+        with without_sigint_handler(trainer):
             return trainer.fit()
     except ray.train.ControllerError as error:
         cause = type(error.controller_failure).__name__

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 
 def _reap(folder: str) -> None:
-    """Ray was started from the folder. Its processes rewrite their command lines."""
+    """Kill the processes that were started from the folder. They rewrite their command lines."""
     import psutil
 
     for _ in range(3):  # One may have been starting another.

@@ -1,4 +1,4 @@
-"""Plain Ray tasks, and errors from Ray's workers that quote no post."""
+"""Run plain Ray tasks, and bring errors back from Ray's workers without quoting a post."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -9,7 +9,7 @@ import ray
 from ray.exceptions import RayTaskError
 
 from harken.corpus.errors import JobError, UsageError, describe
-from harken.jobs.runtime.capacity import Capacity
+from harken.jobs.runtime.resources import Capacity
 
 _P = ParamSpec("_P")
 _Shared = TypeVar("_Shared")
@@ -19,16 +19,20 @@ _WAITING_PER_CORE = 4
 
 
 def map_tasks(
-    function: Callable[[_Shared, _Item], _Result], shared: _Shared, items: Iterable[_Item]
+    function: Callable[[_Shared, _Item], _Result],
+    shared: _Shared,
+    items: Iterable[_Item],
+    capacity: Callable[[], Capacity],
 ) -> Iterator[_Result]:
-    """The results in order. Items are drawn only as fast as the cluster gets through them."""
-    held, waiting = ray.put(shared), deque[Any]()
+    """Give the results in order. Items are drawn only as fast as the cluster gets through them."""
+    reference = ray.put(shared)
+    waiting = deque[Any]()
     with unwrapped():
         for item in items:
-            room = Capacity.now()
+            room = capacity()
             if room.has_gpu_nodes:  # The autoscaler would start one for a task that had no core.
                 _wait_for_a_core(list(waiting), room.cpus)
-            waiting.append(_task.remote(function, held, item))
+            waiting.append(_task.remote(function, reference, item))
             if len(waiting) >= _WAITING_PER_CORE * room.cpus:
                 yield ray.get(waiting.popleft())
         while waiting:
@@ -42,7 +46,7 @@ def _wait_for_a_core(tasks: list[Any], cores: int) -> None:
 
 
 def guarded(function: Callable[_P, _Result], *args: _P.args, **kwargs: _P.kwargs) -> _Result:
-    """Call it on a worker. Ray logs whatever is raised there, and a message may quote a post."""
+    """Call a function on a worker, and drop its errors' messages, which may quote a post."""
     try:
         return function(*args, **kwargs)
     except (JobError, UsageError):

@@ -1,5 +1,6 @@
-"""Which models a store uses. It keeps a copy of each, and only `--model` changes them."""
+"""Choose the models that a store uses. It keeps a copy of each, and only `--model` changes them."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
@@ -14,62 +15,67 @@ if TYPE_CHECKING:
     from harken.featurize.examples import Examples
     from harken.models.saving.saved import SavedModel
 
-_NONE, _STARTER = "none", "starter"
+_NONE = "none"
+_STARTER = "starter"
 
 
 @dataclass(frozen=True)
 class ModelChoice:
+    """The affect model of a run, and the models that its store is to use from now on."""
+
     affect: AffectChoice
     models: "list[SavedModel] | None"
     """None leaves the store's as they are."""
 
     @classmethod
     def of(cls, names: Sequence[str], affect: str | None, store: Store | None) -> Self:
+        """Load the models of these names, and refuse any that do not fit the store.
+
+        A store that has never had a model gets the starter, unless one of these labels posts.
+        """
         if _NONE in names and len(names) > 1:
             raise UsageError("--model none takes a store's models away, so it stands alone.")
-        models = {name: load_model(name) for name in names if name != _NONE}
-        if len({saved.model.recipe.level for saved in models.values()}) < len(models):
+        by_name = {name: load_model(name) for name in names if name != _NONE}
+        models = list(by_name.values())
+        units = {saved.model.recipe.level for saved in models}
+        if len(units) < len(models):
             raise UsageError("A store uses one model of each level: post, author and timeline.")
-        own = [AffectChoice(each.affect, each.adapter) for each in models.values() if each.affect]
-        choice = own[0] if own and not (store or affect) else AffectChoice.of(affect, store)
-        for name, saved in models.items():
+
+        needed = [AffectChoice(saved.affect, saved.adapter) for saved in models if saved.affect]
+        is_free_to_choose = store is None and affect is None
+        choice = needed[0] if needed and is_free_to_choose else AffectChoice.of(affect, store)
+        for name, saved in by_name.items():
             refuse_misfit(name, saved, choice, store)
-        named = list(models.values())
-        labels_posts = any(saved.model.recipe.level != "author" for saved in named)
-        if labels_posts or _NONE in names or (store and has_chosen(store)):
-            return cls(choice, named if names else None)
+
+        if units - {"author"} or _NONE in names or (store and has_chosen(store)):
+            return cls(choice, models if names else None)
         starter = load_model(_STARTER)
-        return cls(choice, [starter, *named] if fits(starter, choice) else named)
+        return cls(choice, [starter, *models] if fits(starter, choice) else models)
 
     def install(self, store: Store) -> list[str]:
         """Make these the store's models, and say what the user should know of that."""
         if self.models is None:
             return []
-        before, notes = chosen_models(store), []
-        choices = [(_choice(saved), saved) for saved in self.models]
-        changed = [(new, saved) for new, saved in choices if before.get(new.level) != new]
-        for new, saved in choices:
-            if before.get(new.level) != new or damaged_copies(store, new):
+        before = chosen_models(store)
+        changed = []
+        notes = []
+        for saved in self.models:
+            new = _as_chosen(saved)
+            old = before.get(new.level)
+            if old != new or damaged_copies(store, new):
                 saved.write(folder_of(store, new))
-        for new, saved in changed:
-            if old := before.get(new.level):
-                rival = saved.record.rival
-                doubted = rival and rival.model == old.model and not rival.is_beaten
-                notes.append(
-                    f"{new.recipe} takes the place of {old.recipe}"
-                    + (", though it did not do better on held-out labels" if doubted else "")
-                    + f". To go back: --model {store.name}/models/{old.model}"
-                )
+            if old != new:
+                changed.append(new)
+            if old and old != new:
+                notes.append(_replacement_note(saved, old, store))
         if changed or not self.models:
-            choose(store, [new for new, _ in changed])
+            choose(store, changed)
         return notes
 
 
 def load_model(location: str) -> "SavedModel":
-    from harken.models.saving.saved import (  # A night with nothing new loads no model.
-        STARTER,
-        SavedModel,
-    )
+    """Load the model in a folder, or the starter, and check that it can run here."""
+    from harken.models.saving.saved import STARTER, SavedModel  # A quiet night loads no model.
 
     saved = SavedModel.read(str(STARTER) if location == _STARTER else location)
     for block in saved.model.recipe.all_blocks:
@@ -102,17 +108,19 @@ def damaged_copies(store: Store, choice: ChosenModel) -> list[str]:
 
 
 def folder_of(store: Store, choice: ChosenModel) -> str:
+    """Give the place of the store's copy of a model."""
     return f"{store.location}/models/{choice.model}"
 
 
-def fits(saved: "SavedModel", affect: AffectChoice | None) -> bool:
-    own = affect.description.fingerprint if affect else None
-    return saved.affect is None or saved.affect.fingerprint == own
+def fits(saved: "SavedModel", affect: AffectChoice) -> bool:
+    """Say whether the model can read this affect model's features, or reads none."""
+    return saved.affect is None or saved.affect.fingerprint == affect.description.fingerprint
 
 
 def refuse_misfit(
     name: str, saved: "SavedModel", affect: AffectChoice, store: Store | None
 ) -> None:
+    """Refuse a model that was trained on another affect model's features."""
     if fits(saved, affect):
         return
     if store is None:
@@ -129,6 +137,7 @@ def refuse_misfit(
 
 
 def moments_overlap(moments: "SavedModel | None", authors: "Examples") -> list[str]:
+    """Give a note if the model of moments has learned from some of these authors."""
     count = int(moments.has_seen(authors).sum()) if moments else 0
     note = (
         f"the model of moments learned from {count:,} of these authors, which flatters the figures"
@@ -136,8 +145,20 @@ def moments_overlap(moments: "SavedModel | None", authors: "Examples") -> list[s
     return [note] if count else []
 
 
-def _choice(saved: "SavedModel") -> ChosenModel:
-    model, recipe = saved.model, saved.model.recipe
+def _as_chosen(saved: "SavedModel") -> ChosenModel:
+    model = saved.model
     return ChosenModel(
-        recipe.level, saved.fingerprint, recipe.name, model.levels, sorted(model.reads)
+        level=model.recipe.level,
+        model=saved.fingerprint,
+        recipe=model.recipe.name,
+        levels=model.levels,
+        reads=sorted(model.reads),
     )
+
+
+def _replacement_note(saved: "SavedModel", old: ChosenModel, store: Store) -> str:
+    note = f"{saved.model.recipe.name} takes the place of {old.recipe}"
+    comparison = saved.record.rival
+    if comparison and comparison.model == old.model and not comparison.is_beaten:
+        note += ", though it did not do better on held-out labels"
+    return f"{note}. To go back: --model {shlex.quote(f'{store.name}/models/{old.model}')}"

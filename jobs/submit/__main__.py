@@ -9,20 +9,20 @@ from harken.jobs.submit.request import ACCEPTED, STDOUT, Request
 
 
 def run(request: Request) -> None:
+    """Check the request, run its command, and mark the lines of its summary in the log."""
     objections = request.objections()
     for path in request.paths:
         path.unmark()
     if objections:
-        print(*(f"harken: {each}" for each in objections), sep="\n")
+        print(*(f"harken: {objection}" for objection in objections), sep="\n")
         raise SystemExit(2)
     if any(path.is_relative for path in request.paths):
         os.chdir(request.folder)
     print(ACCEPTED)
     from harken.jobs.cli import main
-    from harken.jobs.output import terminal
 
-    terminal.log_every_seconds = 10
-    sys.argv, summary = ["harken", *request.arguments], io.StringIO()
+    sys.argv = ["harken", *request.arguments]
+    summary = io.StringIO()
     try:
         with redirect_stdout(summary):
             main()

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import ray
 from packaging.requirements import Requirement
@@ -21,7 +21,8 @@ from ray.job_submission import JobDetails, JobSubmissionClient
 import harken
 from harken.corpus.errors import JobError, UsageError
 from harken.corpus.io.scratch import scratch
-from harken.jobs.output.terminal import printable
+from harken.jobs.output.terminal import LOG_SECONDS, printable
+from harken.jobs.runtime.private_ray import jobs_client
 from harken.jobs.runtime.versions import installed
 from harken.jobs.submit.paths import PathCheck
 from harken.jobs.submit.request import ACCEPTED, STDOUT, Request
@@ -33,32 +34,40 @@ _SECRET_IN_URL = re.compile(
 # -P keeps the head's current folder, with any `harken/` of its own, off the import path.
 _ENTRYPOINT = "exec python -P -m harken.jobs.submit"
 _RAYS_OWN = re.compile(r"^Running entrypoint for job|\tINFO job_manager")
-_POLL_SECONDS, _REQUEST_SECONDS, _SILENCE_SECONDS = 1, 60, 300
-# By default a stopped job has three seconds, too few to commit what it has scored.
-_SETTINGS = {"RAY_JOB_STOP_WAIT_TIME_S": "60"}
+_POLL_SECONDS = 1
+_REQUEST_SECONDS = 60
+_SILENCE_SECONDS = 300
+_SETTINGS = {
+    # By default a stopped job has three seconds, too few to commit what it has scored.
+    "RAY_JOB_STOP_WAIT_TIME_S": "60",
+    LOG_SECONDS: "10",
+}
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Submission:
+    """A job that was submitted, and how it ended."""
+
     job: str
     status: int | None
     """None while it runs."""
     stdout: str
 
 
-def submit(address: str, arguments: list[str], paths: Sequence[str], detach: bool) -> Outcome:
-    """`paths` are those of the arguments that name local files or folders."""
+def submit(address: str, arguments: list[str], paths: Sequence[str], detach: bool) -> Submission:
+    """Run a command on the cluster. `paths` are its arguments that name local files or folders."""
     if any(map(_SECRET_IN_URL.search, [address, *arguments])):
         raise UsageError(
             "A URL holds a credential, which the job's log could show. Give the cluster's nodes "
             "their own, through a role or the environment in which Ray starts."
         )
-    client, job = _reach(address), f"harken-{arguments[0]}-{uuid.uuid4().hex[:12]}"
+    client = _reach(address)
+    job = f"harken-{arguments[0]}-{uuid.uuid4().hex[:12]}"
     with scratch() as folder, ExitStack() as markers:
-        sightings = [PathCheck.of(path, job) for path in paths]
-        for each in sightings:
-            markers.callback(each.unmark)
-        request = Request(job, arguments, str(Path.cwd()), sightings, _versions())
+        checks = [PathCheck.of(path, job) for path in paths]
+        for check in checks:
+            markers.callback(check.unmark)
+        request = Request(job, arguments, str(Path.cwd()), checks, _versions())
         modules = [str(Path(harken.__file__).parent), str(request.write(folder))]
         with _stopping(client, job):
             try:
@@ -73,12 +82,7 @@ def submit(address: str, arguments: list[str], paths: Sequence[str], detach: boo
             return _follow(client, job, detach)
 
 
-class _Client(JobSubmissionClient):
-    def _do_request(self, *args: Any, **kwargs: Any) -> Any:
-        return super()._do_request(*args, **kwargs, timeout=_REQUEST_SECONDS)
-
-
-def _reach(address: str) -> _Client:
+def _reach(address: str) -> JobSubmissionClient:
     if not re.match("https?://", address):
         raise UsageError("--address takes the Jobs API's URL, as in http://127.0.0.1:8265.")
     for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"):  # Ray would prefer them to the address.
@@ -86,7 +90,7 @@ def _reach(address: str) -> _Client:
     os.environ["RAY_RUNTIME_ENV_IGNORE_GITIGNORE"] = "1"
     logging.disable(logging.WARNING)
     try:
-        client = _Client(address)
+        client, their_version = jobs_client(address, _REQUEST_SECONDS)
     except AuthenticationError:
         raise UsageError(
             f"{address} does not accept this machine's token. Set RAY_AUTH_TOKEN to the "
@@ -94,9 +98,11 @@ def _reach(address: str) -> _Client:
         ) from None
     except (OSError, RuntimeError, KeyError):
         raise UsageError(f"No Ray Jobs API answers at {address}.") from None
-    if (theirs := client._server_ray_version) != ray.__version__:
-        raise UsageError(f"The cluster runs Ray {theirs}, and Harken needs {ray.__version__}.")
-    return client
+    if their_version != ray.__version__:
+        raise UsageError(
+            f"The cluster runs Ray {their_version}, and Harken needs {ray.__version__}."
+        )
+    return cast(JobSubmissionClient, client)
 
 
 def _versions() -> dict[str, str]:
@@ -105,12 +111,13 @@ def _versions() -> dict[str, str]:
     for requirement in map(Requirement, metadata.requires("harken") or ()):
         if requirement.marker is None or requirement.marker.evaluate({"extra": ""}):
             names.append(requirement.name)
-    return {name: version for name in names if (version := installed(name))}
+    versions = {name: installed(name) for name in names}
+    return {name: version for name, version in versions.items() if version}
 
 
 @contextmanager
-def _stopping(client: _Client, job: str) -> Iterator[None]:
-    """Ctrl-C and SIGTERM do to the job what they would do to a run on this machine."""
+def _stopping(client: JobSubmissionClient, job: str) -> Iterator[None]:
+    """Stop the job on Ctrl-C or SIGTERM, as they would stop a run on this machine."""
     try:
         yield
     except KeyboardInterrupt:
@@ -120,8 +127,10 @@ def _stopping(client: _Client, job: str) -> Iterator[None]:
         raise
 
 
-def _follow(client: _Client, job: str, detach: bool) -> Outcome:
-    seen, accepted, stdout = 0, False, list[str]()
+def _follow(client: JobSubmissionClient, job: str, detach: bool) -> Submission:
+    seen = 0
+    accepted = False
+    stdout: list[str] = []
     while True:
         details, log = _state(client, job)
         lines = log.split("\n")[:-1]  # The last is not whole yet.
@@ -134,14 +143,14 @@ def _follow(client: _Client, job: str, detach: bool) -> Outcome:
                 print(printable(line), file=sys.stderr)
         seen = max(seen, len(lines))
         if accepted and detach:
-            return Outcome(job, None, "")
+            return Submission(job, None, "")
         if details.status.is_terminal():
-            return Outcome(job, _status(details, accepted), "".join(stdout))
+            return Submission(job, _status(details, accepted), "".join(stdout))
         time.sleep(_POLL_SECONDS)
 
 
-def _state(client: _Client, job: str) -> tuple[JobDetails, str]:
-    """In this order, so that the log of a job that has ended is whole."""
+def _state(client: JobSubmissionClient, job: str) -> tuple[JobDetails, str]:
+    """Fetch the job's status and then its log, so that the log of a job that has ended is whole."""
     deadline = time.monotonic() + _SILENCE_SECONDS
     while time.monotonic() < deadline:
         with suppress(OSError, RuntimeError):

@@ -9,33 +9,38 @@ from typing import Self
 
 @dataclass(frozen=True)
 class PathCheck:
+    """What a path looks like to the machine that submits a job."""
+
     path: str
-    """Absolute. It need not exist."""
+    """The absolute path, which need not exist."""
     is_relative: bool
     anchor: str
     """The longest start of the path that exists."""
     size: int | None
-    """Of a file."""
+    """The size of the anchor, if that is a file."""
     marker: str | None
     """An empty file left in the anchor. Another machine's folder of the same name lacks it."""
 
     @classmethod
     def of(cls, given: str, job: str) -> Self:
+        """Look at a path, and leave a marker beside it if that is allowed."""
         path = Path(given.removeprefix("file://")).expanduser()
-        anchor, marker = _anchor(path.absolute()), None
+        anchor = _anchor(path.absolute())
+        marker = None
         with suppress(OSError):
-            (own := anchor / f".{job}").touch()
-            marker = str(own)
+            (anchor / f".{job}").touch()
+            marker = str(anchor / f".{job}")
         return cls(str(path.absolute()), not path.is_absolute(), str(anchor), _size(anchor), marker)
 
     def is_shared(self) -> bool:
-        """Asked on the head. An absolute path may also lie on a disk that only the head has."""
+        """Say, on the head, whether the path is the same there or lies on the head's own disk."""
         anchor = _anchor(Path(self.path))
         if str(anchor) != self.anchor:
             return not self.is_relative and anchor.is_relative_to(self.anchor)
         return _size(anchor) == self.size and (not self.marker or Path(self.marker).exists())
 
     def unmark(self) -> None:
+        """Delete the marker."""
         if self.marker:
             with suppress(OSError):
                 Path(self.marker).unlink()
@@ -43,7 +48,7 @@ class PathCheck:
 
 def _anchor(path: Path) -> Path:
     # Unlike Path's, this `exists` is false in a folder that may not be entered.
-    return next(each for each in (path, *path.parents) if os.path.exists(each))  # noqa: PTH110
+    return next(filter(os.path.exists, (path, *path.parents)))
 
 
 def _size(path: Path) -> int | None:

@@ -1,8 +1,8 @@
-"""What `self-train` leaves beside its model: every pseudo-label, each round, and posts to label."""
+"""Write the trail of `self-train`: every pseudo-label, each round, and the posts to label next."""
 
 import itertools
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,16 +14,16 @@ from harken.corpus.reading.label_files import TEXT_MARK, read_labels
 from harken.corpus.reading.options import ReadOptions
 from harken.corpus.schema import texts_of
 from harken.corpus.training_sets.eligible import posts_numbered
-from harken.featurize.examples import Rows
+from harken.featurize.part import Matrix
 from harken.jobs.output.pages import render
-from harken.models.model import Model
-from harken.models.self_training.candidates import Candidates
 from harken.models.self_training.rounds import Outcome
-from harken.models.self_training.to_label import candidates, varied
+from harken.models.self_training.to_label import varied
 
 
 @dataclass(frozen=True)
 class RoundScore:
+    """How one round did on held-out labels."""
+
     round: int
     pseudo_labels: int
     macro_f1: float
@@ -33,62 +33,78 @@ class RoundScore:
 
 
 def round_scores(outcome: Outcome) -> list[RoundScore]:
+    """Sum up each round, from the supervised one."""
     return [
-        RoundScore(number, len(r.picks[-1]), r.macro_f1, r.log_loss, r.kept, r.seconds)
-        for number, r in enumerate(outcome.rounds)
+        RoundScore(
+            round=number,
+            pseudo_labels=len(done.pseudo_labels[-1]),
+            macro_f1=done.macro_f1,
+            log_loss=done.log_loss,
+            kept=done.kept,
+            seconds=done.seconds,
+        )
+        for number, done in enumerate(outcome.rounds)
     ]
 
 
 def round_rows(scores: list[RoundScore]) -> list[list[str]]:
+    """Lay the rounds out as a table with a header."""
     rows = [
         [
-            f"{each.round or 'Supervised'}",
-            f"{each.pseudo_labels:,}",
-            *(f"{value:.3f}" for value in (each.macro_f1, each.log_loss)),
-            "yes" if each.kept else "no",
+            str(score.round) if score.round else "Supervised",
+            f"{score.pseudo_labels:,}",
+            f"{score.macro_f1:.3f}",
+            f"{score.log_loss:.3f}",
+            "yes" if score.kept else "no",
         ]
-        for each in scores
+        for score in scores
     ]
     return [["Round", "Pseudo-labels", "Macro-F1", "Log loss", "Kept"], *rows]
 
 
 def write_audit(
-    folder: str, outcome: Outcome, levels: list[str], eligible: Path, said: str
+    folder: str, outcome: Outcome, levels: list[str], eligible: Path, verdict: str
 ) -> None:
-    rounds = [
-        pa.table(
-            {
-                "number": picks.posts,
-                "round": pa.repeat(number, len(picks)),
-                "pseudo_label": pa.array(levels).take(picks.y),
-                "confidence": picks.confidence,
-                "log_odds": picks.log_odds,
-                "in_model": pa.repeat(number == outcome.kept, len(picks)),
-            }
-        )
-        for number, picks in enumerate(each.picks[-1] for each in outcome.rounds)
-    ]
-    picked, scores = pa.concat_tables(rounds), round_scores(outcome)
-    picked = posts_numbered(eligible, picked, "source, kind, id") if len(picked) else picked
-    write_table(f"{folder}/pseudo-labels.csv", picked)
-    write_table(f"{folder}/rounds.csv", pa.Table.from_pylist(list(map(vars, scores))))
-    page = {"title": "Self-training", "scores": scores, "rows": round_rows(scores), "said": said}
-    render(f"{folder}/rounds.html", "rounds.html", None, **page)
+    """Write every round's pseudo-labels, and the rounds' scores as a table and as a page."""
+    tables = []
+    for number, done in enumerate(outcome.rounds):
+        chosen = done.pseudo_labels[-1]
+        columns = {
+            "number": chosen.posts,
+            "round": pa.repeat(number, len(chosen)),
+            "pseudo_label": pa.array(levels).take(chosen.y),
+            "confidence": chosen.confidence,
+            "log_odds": chosen.log_odds,
+            "in_model": pa.repeat(number == outcome.kept, len(chosen)),
+        }
+        tables.append(pa.table(columns))
+    pseudo_labels = pa.concat_tables(tables)
+    if len(pseudo_labels):
+        pseudo_labels = posts_numbered(eligible, pseudo_labels, "source, kind, id")
+    write_table(f"{folder}/pseudo-labels.csv", pseudo_labels)
+
+    scores = round_scores(outcome)
+    write_table(f"{folder}/rounds.csv", pa.Table.from_pylist(list(map(asdict, scores))))
+    render(
+        f"{folder}/rounds.html",
+        "rounds.html",
+        title="Self-training",
+        scores=scores,
+        rows=round_rows(scores),
+        verdict=verdict,
+    )
 
 
-def write_to_label(
-    folder: str, pool: Candidates, model: Model, y: Rows, eligible: Path, count: int
-) -> None:
-    numbers, worth = candidates(pool, model, y, count)
+def write_to_label(folder: str, numbers: Matrix, worth: Matrix, eligible: Path, count: int) -> None:
+    """Write the `count` most varied posts of a shortlist, with an empty column for their labels."""
     columns = f"source, kind, id, {TEXT_MARK} AS text_mark, NULL::VARCHAR AS label, title, text"
     posts = posts_numbered(eligible, pa.table({"number": numbers, "worth": worth}), columns)
-    texts = texts_of(posts)
-    chosen = posts.take(varied(texts, posts["worth"].to_numpy(), count))
+    chosen = posts.take(varied(texts_of(posts), posts["worth"].to_numpy(), count))
     write_table(_unfilled(folder), chosen.drop_columns("worth"))
 
 
 def _unfilled(folder: str) -> str:
-    """A name for the file that overwrites no labels that a person has filled in."""
+    """Find a name for the file that overwrites no labels that a person has filled in."""
 
     def is_free(name: str) -> bool:
         with suppress(UsageError):

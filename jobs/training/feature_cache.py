@@ -1,7 +1,6 @@
 """Give training posts the encoder's output: from a store that has it, or else computed once."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,6 +11,7 @@ import pyarrow.parquet as pq
 
 from harken.corpus.batch import Reject
 from harken.corpus.errors import JobError
+from harken.corpus.io import BATCH_ROWS
 from harken.corpus.io.database import Database, count_of, database, with_places
 from harken.corpus.io.scratch import scratch
 from harken.corpus.io.spool import Spool
@@ -21,12 +21,13 @@ from harken.corpus.store.appender import Appender
 from harken.corpus.store.damage import naming_damage
 from harken.corpus.store.delta import Table
 from harken.corpus.store.format import CACHED, FEATURE_CACHE
-from harken.corpus.store.retry import StaleSnapshotError
+from harken.corpus.store.retry import retry_if_stale
 from harken.corpus.store.store import Store
+from harken.jobs.runtime.session import Session
 from harken.jobs.scoring import intake
 from harken.jobs.scoring.affect_choice import AffectChoice, recorded_description
+from harken.jobs.training.labelled import Dataset
 
-_ROWS = 2048
 _TO_ENCODE = pa.schema(
     [
         *map(CACHED.field, ("digest", "author_marks")),
@@ -39,8 +40,9 @@ _FORGOTTEN_MEANWHILE = "harken forget changed a store while this job read it. Ru
 
 @dataclass(frozen=True)
 class Cache:
-    """Features are found by text, so neither ids nor sources need to agree with a store's.
+    """The places where features are looked for, and where new ones go.
 
+    They are found by text, so neither ids nor sources need to agree with a store's.
     Posts come as a Parquet file, with a `digest` beside their own columns.
     """
 
@@ -51,7 +53,7 @@ class Cache:
     spare: str
     """Where new features go if the user names no store."""
 
-    def fill(self, posts: Path, ray: ExitStack) -> int:
+    def fill(self, posts: Path, session: Session) -> int:
         """Encode the texts that no store has, and say how many they were."""
         if self.keep and not Store.exists(self.keep):
             self.choice.create_store(self.keep)
@@ -66,7 +68,7 @@ class Cache:
                 Store.check_writable(kept.name)
             table = kept.table(FEATURE_CACHE) if kept else self._spare()
             appender = Appender(partial(_append, table, kept, forgotten))
-            appender.drain(intake.encoded(lacking, self.choice, ray, failed))
+            appender.drain(intake.encoded(lacking, self.choice, session, failed))
         table.compact()
         if failed:
             raise JobError(
@@ -81,7 +83,7 @@ class Cache:
             db.read_parquet(str(posts)).create_view("posts")
             db.execute("CREATE TABLE waiting AS SELECT DISTINCT digest FROM posts")
             for dataset in self._datasets():
-                yield from _joined_with(db, dataset)
+                yield from _joined_with(db, dataset, posts="posts", waiting="waiting")
             if count_of(db, "SELECT count(*) FROM waiting"):
                 raise JobError(_FORGOTTEN_MEANWHILE)
 
@@ -132,31 +134,51 @@ class Cache:
                 FROM posts SEMI JOIN lacking USING (digest)
                 GROUP BY digest ORDER BY digest
             """
-            for batch in db.sql(query).to_arrow_reader(_ROWS):
+            for batch in db.sql(query).to_arrow_reader(BATCH_ROWS):
                 lacking.extend(pa.table(batch))
         return lacking
 
 
-def with_features(
-    posts: pa.Table, stores: Sequence[Store], keep: str | None, choice: AffectChoice, ray: ExitStack
-) -> tuple[pa.Table, int]:
+def cache_for(
+    dataset: Dataset,
+    session: Session,
+    *,
+    affect: AffectChoice | None = None,
+    stores: Sequence[Store] | None = None,
+    spare: str | None = None,
+) -> Cache:
+    """Make the cache of a training job, by default with its own affect model and stores.
+
+    Without `--store`, new features go to a table whose name begins with `spare`, if it is given.
+    """
+    affect = affect or dataset.affect
+    spare = spare or str(session.scratch() / "features-")
+    return Cache(
+        choice=affect,
+        stores=dataset.stores if stores is None else stores,
+        keep=dataset.options.store,
+        spare=spare + affect.description.fingerprint,
+    )
+
+
+def with_features(posts: pa.Table, cache: Cache, session: Session) -> tuple[pa.Table, int]:
     """Add their features to posts in memory, and say how many texts were encoded."""
     with scratch() as folder:
-        cache = Cache(choice, stores, keep, str(folder / "spare"))
         path = folder / "posts.parquet"
         pq.write_table(with_places(posts), path)
-        encoded = cache.fill(path, ray)
+        encoded = cache.fill(path, session)
         joined = in_memory(cache.joined(path))
     return joined.sort_by("place").drop_columns("place"), encoded
 
 
-def _joined_with(db: Database, dataset: ds.Dataset) -> Iterator[pa.Table]:
-    """Give the `posts` that are `waiting` and whose text is in the dataset, and strike them off."""
+def _joined_with(db: Database, dataset: ds.Dataset, posts: str, waiting: str) -> Iterator[pa.Table]:
+    """Give the `posts` whose digest is `waiting` and in the dataset, and strike them off."""
     db.register("stored", dataset)
-    db.execute("""
+    db.execute(f"""
         CREATE OR REPLACE TABLE found AS
-        SELECT digest, count(*) AS copies FROM stored SEMI JOIN waiting USING (digest) GROUP BY ALL;
-        DELETE FROM waiting WHERE digest IN (SELECT digest FROM found);
+        SELECT digest, count(*) AS copies FROM stored SEMI JOIN {waiting} USING (digest)
+        GROUP BY digest;
+        DELETE FROM {waiting} WHERE digest IN (SELECT digest FROM found);
     """)
     if not count_of(db, "SELECT count(*) FROM found"):
         return
@@ -171,17 +193,18 @@ def _joined_with(db: Database, dataset: ds.Dataset) -> Iterator[pa.Table]:
     """
     for rows in (once, repeated):
         query = f"""
-            SELECT posts.*, {features}
-            FROM (SELECT digest, {features} FROM ({rows})) JOIN posts USING (digest)
+            SELECT {posts}.*, {features}
+            FROM (SELECT digest, {features} FROM ({rows})) JOIN {posts} USING (digest)
         """
-        yield from map(pa.table, db.sql(query).to_arrow_reader(_ROWS))
+        yield from map(pa.table, db.sql(query).to_arrow_reader(BATCH_ROWS))
 
 
 def _append(table: Table, store: Store | None, forgotten: int, rows: pa.Table) -> None:
     """Commit features, unless the store has forgotten someone since the job read their posts."""
-    while store is None or tombstones.count(store) == forgotten:
-        try:
-            return table.append(rows)
-        except StaleSnapshotError:
-            continue
-    raise JobError(_FORGOTTEN_MEANWHILE)
+
+    def attempt() -> None:
+        if store and tombstones.count(store) != forgotten:
+            raise JobError(_FORGOTTEN_MEANWHILE)
+        table.append(rows)
+
+    retry_if_stale(attempt)

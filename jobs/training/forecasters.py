@@ -1,10 +1,8 @@
-"""Train the forecasters of recipes for timelines on unlabelled timelines, through Ray Train."""
+"""Train the forecasters of recipes for timelines on timelines that have no labels."""
 
 import uuid
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Self
 
 import pyarrow as pa
 
@@ -13,65 +11,73 @@ from harken.corpus.store.store import Store
 from harken.corpus.training_sets.eligible import sample_timelines
 from harken.featurize.examples import Examples
 from harken.featurize.part import Learned
-from harken.jobs.scoring.affect_choice import AffectChoice
-from harken.jobs.training.feature_cache import with_features
-from harken.jobs.training.labelled import Account, LabelledSet
+from harken.jobs.runtime.session import Session
+from harken.jobs.training.feature_cache import cache_for, with_features
+from harken.jobs.training.labelled import Dataset
 from harken.jobs.training.options import SelfTrainingOptions
-from harken.jobs.training.unlabelled_input import PoolInput
+from harken.jobs.training.unlabelled_input import read_beside
 from harken.models.estimators.forecaster import Anomaly
+from harken.models.executor import Executor
 from harken.models.recipes.schema import Recipe
 
-MOST_POSTS, _FEWEST_POSTS = 100_000, 100
+_MOST_POSTS = 100_000
+_FEWEST_POSTS = 100
 
 
 @dataclass(frozen=True)
 class Timelines:
+    """Unlabelled timelines. None is a labelled author's, so one forecaster serves every fold."""
+
     posts: pa.Table
     stores: list[Store]
 
-    @classmethod
-    def read(
-        cls, labelled: LabelledSet, recipes: Sequence[Recipe], options: SelfTrainingOptions
-    ) -> tuple[Self, Account]:
-        """No labelled author's timeline is among them, so one forecaster serves every fold."""
-        if not forecasters(recipes) or options.changes():
-            raise UsageError(
-                "Self-training takes a recipe for posts. With any other, --unlabeled only teaches "
-                "the forecaster of an anomaly block, such as that of moments-lr."
-            )
-        with ExitStack() as stack:
-            pool = PoolInput.beside(labelled.sources, options, stack)
-            paths = pool.arrival.posts.path, pool.excluded
-            posts = sample_timelines(*paths, labelled.examples.posts, pool.stores, MOST_POSTS)
-            note = f"the forecaster learned from {len(posts):,} posts of unlabelled timelines"
-            account = pool.added_to(labelled.account, note)
-        if len(posts) < _FEWEST_POSTS:
-            raise UsageError(
-                f"--unlabeled has {len(posts)} posts in timelines of authors without labels, and "
-                f"a forecaster needs {_FEWEST_POSTS}. Without it, it learns from INPUT's timelines."
-            )
-        return cls(posts, pool.stores), account
 
-    def teach(
-        self,
-        recipes: Sequence[Recipe],
-        keep: str | None,
-        affect: AffectChoice,
-        ray: ExitStack,
-        checkpoints: str,
-    ) -> tuple[dict[str, Learned], int]:
-        """What each forecaster learned, and how many texts were encoded for that."""
-        from harken.jobs.runtime import torch_train as torch_training
+def read_timelines(
+    dataset: Dataset, recipes: Sequence[Recipe], options: SelfTrainingOptions, session: Session
+) -> Timelines | None:
+    """Read `--unlabeled` as timelines, unless the recipes are for posts and so self-train."""
+    if not options.unlabeled or dataset.unit == "post":
+        return None
+    if not forecasters(recipes) or options.settings():
+        raise UsageError(
+            "Self-training takes a recipe for posts. With any other, --unlabeled only teaches "
+            "the forecaster of an anomaly block, such as that of moments-lr."
+        )
 
-        posts, encoded = with_features(self.posts, self.stores, keep, affect, ray)
-        learned: dict[str, Learned] = {}
-        for key, block in forecasters(recipes).items():
-            fit = block.forecasting(block.extract(Examples.of(posts, "timeline")))
-            torch_training.train(fit, f"{checkpoints}/forecaster-{uuid.uuid4().hex}", None)
-            learned[key] = block.state_after(fit)
-        return learned, encoded
+    given = read_beside(dataset, options, session)
+    labelled = dataset.examples.posts
+    posts = sample_timelines(given.posts, given.excluded, labelled, given.stores, _MOST_POSTS)
+    if len(posts) < _FEWEST_POSTS:
+        raise UsageError(
+            f"--unlabeled has {len(posts)} posts in timelines of authors without labels, and "
+            f"a forecaster needs {_FEWEST_POSTS}. Without it, it learns from INPUT's timelines."
+        )
+    note = f"the forecaster learned from {len(posts):,} posts of unlabelled timelines"
+    dataset.account.notes.append(note)
+    return Timelines(posts, given.stores)
+
+
+def train_forecasters(
+    timelines: Timelines,
+    dataset: Dataset,
+    recipes: Sequence[Recipe],
+    session: Session,
+    executor: Executor,
+) -> dict[str, Learned]:
+    """Train each of the recipes' forecasters, and give its state by its source."""
+    cache = cache_for(dataset, session, stores=timelines.stores)
+    posts, encoded = with_features(timelines.posts, cache, session)
+    dataset.account.encoded += encoded
+
+    states = {}
+    for source, block in forecasters(recipes).items():
+        fit = block.forecasting(block.extract(Examples.of(posts, "timeline")))
+        executor.train(fit, f"forecaster-{uuid.uuid4().hex}")
+        states[source] = block.state_after(fit)
+    return states
 
 
 def forecasters(recipes: Sequence[Recipe]) -> dict[str, Anomaly]:
+    """Find the recipes' blocks that hold a forecaster, by their source."""
     blocks = (block for recipe in recipes for block in recipe.all_blocks)
     return {block.source: block for block in blocks if isinstance(block, Anomaly)}

@@ -1,17 +1,18 @@
 """Read labelled examples, for every verb that takes them."""
 
 from collections.abc import Collection, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
 
-from harken.corpus.batch import Reject
 from harken.corpus.errors import UsageError
 from harken.corpus.io.scratch import scratch
-from harken.corpus.reading.inputs import InputFile, expand
+from harken.corpus.reading.inputs import Inputs, expand
 from harken.corpus.reading.label_files import read_labels
 from harken.corpus.reading.options import ReadOptions
 from harken.corpus.store.predictions import ChosenModel, chosen_models
@@ -19,151 +20,97 @@ from harken.corpus.store.store import Store
 from harken.corpus.training_sets.join_labels import gather, refuse_other_level
 from harken.corpus.units import Unit
 from harken.featurize.examples import Examples, Rows
-from harken.jobs.output.terminal import account_lines
+from harken.jobs.output.account import Account
 from harken.jobs.scoring import intake
 from harken.jobs.scoring.affect_choice import AffectChoice
-from harken.jobs.training.feature_cache import with_features
 from harken.jobs.training.options import LabelOptions
 from harken.models.levels import UNSURE
-from harken.models.recipes.schema import Recipe
+from harken.models.saving.saved import SavedModel
 from harken.models.validation.groups import author_marks, connect, text_marks, value_marks
 
 _FIELDS = ("author", "thread", "community", "timeline", "source")
+"""The fields of a post that can name a fold or a group. Any other name is a column's."""
 _LARGE_GROUP = 0.25
 
 
 @dataclass(frozen=True)
-class Account:
-    """What became of the rows that were read."""
+class Dataset:
+    """Labelled examples, and where they came from."""
 
-    read: int
-    skipped: int
-    rejected: int
-    encoded: int
-    """Texts that went through the encoder, since no store had their features."""
-    skips: dict[str, int]
-    rejects: list[Reject]
-    notes: list[str]
-
-    def lines(self) -> list[str]:
-        return account_lines(self.skips, self.rejects, self.rejected, self.notes)
-
-    def noting(self, *notes: str) -> Self:
-        return replace(self, notes=[*notes, *self.notes])
-
-
-@dataclass(frozen=True)
-class Sources:
-    """The inputs, found, and the files of labels, read."""
-
-    files: list[InputFile]
-    given: pa.Table
+    examples: Examples
+    unit: Unit
     reading: ReadOptions
     options: LabelOptions
-    kept: Store | None
+    store: Store | None
     """The store that `--store` names, if it exists."""
-
-    @classmethod
-    def of(
-        cls,
-        inputs: Sequence[str],
-        reading: ReadOptions,
-        options: LabelOptions,
-        level: Unit,
-        *columns: str,
-    ) -> Self:
-        files, kept = expand(inputs), Store.find(options.store) if options.store else None
-        if options.store and not kept:
-            Store.check_room(options.store)
-        names = (name for name in (*columns, *(options.group_by or ())) if name not in _FIELDS)
-        reading = replace(reading, extra=tuple(dict.fromkeys(names)))
-        given = read_labels(options.labels or (), reading, "author" if level == "author" else "id")
-        refuse_other_level(given, level)
-        if options.labels:  # Then `--column label=...` is about their files.
-            reading = replace(
-                reading, columns={f: n for f, n in reading.columns.items() if f != "label"}
-            )
-        return cls(files, given, reading, options, kept)
-
-    @property
-    def stores(self) -> list[Store]:
-        return [store for store in (self.kept, *(file.store for file in self.files)) if store]
-
-    def current(self, level: Unit) -> tuple[Store, ChosenModel] | None:
-        """The first of the stores that has a model of this level, and that model."""
-        found = ((store, chosen_models(store).get(level)) for store in self.stores)
-        return next(((store, choice) for store, choice in found if choice), None)
-
-    def affect(self, name: str | None) -> AffectChoice:
-        """An input's store is only read, so `--affect` may differ from its own."""
-        return AffectChoice.of(name, self.kept if name else next(iter(self.stores), None))
-
-
-@dataclass(frozen=True)
-class LabelledSet:
-    sources: Sources
-    examples: Examples
+    stores: list[Store]
+    """That store, and those among the inputs."""
     account: Account
+    affect_name: str | None = None
+    moments: SavedModel | None = None
+    """A model of timelines, whose output for each post the recipe reads."""
 
-    @classmethod
-    def read(cls, sources: Sources, recipe: Recipe, levels: Collection[str]) -> Self:
-        """The examples at the recipe's level. `unsure` is no label, unless it is among `levels`."""
-        with scratch() as folder:
-            arrival = intake.read(sources.files, sources.reading, folder, (), sources.stores)
-            forgotten = arrival.tally.skips["forgotten"]
-            if forgotten and not arrival.posts.rows:
-                raise UsageError(f"The store has forgotten all {forgotten:,} posts of INPUT.")
-            posts, notes = gather(arrival.posts.path, sources.given, recipe.level)
-            rejects = intake.listed(arrival.rejected)
-        examples, tally = Examples.of(posts, recipe.level), arrival.tally
-        none = {None} if UNSURE in levels else {None, UNSURE}
-        rows = np.flatnonzero([label not in none for label in examples.last("target")])
-        if not len(rows):
-            raise UsageError(f"Every label is {UNSURE}, which counts as no label.")
-        if examples[rows].last("target") == examples[rows].last("author"):
-            raise UsageError("The labels are the authors' names. Name another --column label=NAME.")
-        counts = tally.read, tally.skipped, tally.rejected
-        account = Account(*counts, 0, dict(tally.skips), rejects, notes + arrival.notes)
-        return cls(sources, examples[rows], account)
+    @cached_property
+    def affect(self) -> AffectChoice:
+        """The affect model. A store among the inputs is only read, so it may have another."""
+        if self.affect_name:
+            return AffectChoice.of(self.affect_name, self.store)
+        return AffectChoice.of(None, self.stores[0] if self.stores else None)
+
+    @cached_property
+    def incumbent(self) -> tuple[Store, ChosenModel] | None:
+        """The first of the stores that has a model of this unit, and that model."""
+        for store in self.stores:
+            model = chosen_models(store).get(self.unit)
+            if model:
+                return store, model
+        return None
 
     @property
     def labels(self) -> list[str]:
+        """Each example's label."""
         return self.examples.last("target")
 
     def y(self, levels: list[str]) -> Rows:
-        return np.array(list(map(levels.index, self.labels)), np.intp)
+        """Give the place of each example's label among the levels."""
+        return np.array([levels.index(label) for label in self.labels], np.intp)
 
-    def column(self, name: str, flag: str) -> list[str | None]:
+    def column(self, name: str, option: str) -> list[str | None]:
+        """Give each example's value in the field or column that an option names."""
         if name in _FIELDS:
             values = self.examples.last(name)
-        else:
-            place = self.sources.reading.extra.index(name)
-            values = [each[place] if each else None for each in self.examples.last("extra")]
-        if name in _FIELDS and not any(values):
-            raise UsageError(f"{flag} names {name}, but no labelled post in INPUT has one.")
+            if not any(values):
+                raise UsageError(f"{option} names {name}, but no labelled post in INPUT has one.")
+            return values
+
+        place = self.reading.extra.index(name)
+        values = [extra[place] if extra else None for extra in self.examples.last("extra")]
         if not any(values):
             raise UsageError(
-                f"{flag} names the column {name}, but neither the labelled posts nor --labels have "
-                "it. A store keeps only a post's own fields."
+                f"{option} names the column {name}, but neither the labelled posts nor --labels "
+                "have it. A store keeps only a post's own fields."
             )
         return values
 
     def groups(self) -> tuple[Rows, list[str]]:
-        """Each example's group, and notes on what that grouping costs."""
-        names, examples = self.sources.options.group_by, self.examples
-        authors = author_marks(examples)
+        """Give each example's group, which no fold may split, and notes on what that costs."""
+        names = self.options.group_by or []
+        authors = author_marks(self.examples)
         named = []
-        for name in names or ():
+        for name in names:
             values = self.column(name, "--group-by")
             named.append(authors if name == "author" else value_marks(name, values))
-        units = value_marks("unit", examples.last("unit"))
-        groups, notes = connect(units, text_marks(examples), *(named or [authors])), []
-        if (largest := np.bincount(groups).max()) > max(_LARGE_GROUP * len(groups), 10):
+        units = value_marks("unit", self.examples.last("unit"))
+        groups = connect(units, text_marks(self.examples), *(named or [authors]))
+
+        notes = []
+        largest = np.bincount(groups).max()
+        if largest > max(_LARGE_GROUP * len(groups), 10):
             notes.append(
                 f"grouping by {', '.join(names or ['author'])} and text chains {largest:,} of "
                 f"{len(groups):,} examples into one group, so the figures are less sure"
             )
-        pairs = {(own[0], group) for own, group in zip(authors, groups, strict=True) if own}
+        pairs = {(marks[0], group) for marks, group in zip(authors, groups, strict=True) if marks}
         if len(pairs) > len(dict(pairs)):
             notes.append(
                 "some authors are in several groups, which flatters the figures; "
@@ -171,10 +118,76 @@ class LabelledSet:
             )
         return groups, notes
 
-    def encoded(self, choice: AffectChoice, ray: ExitStack) -> Self:
-        sources = self.sources
-        posts, count = with_features(
-            self.examples.posts, sources.stores, sources.options.store, choice, ray
-        )
-        examples = replace(self.examples, posts=posts)
-        return replace(self, examples=examples, account=replace(self.account, encoded=count))
+
+def read_dataset(
+    inputs: Inputs,
+    *,
+    unit: Unit | None,
+    reading: ReadOptions,
+    options: LabelOptions,
+    levels: Collection[str] = (),
+    columns: Sequence[str] = (),
+) -> Dataset:
+    """Read the posts and their labels, with any further `columns`.
+
+    With no `unit`, the labels decide between posts and authors. `unsure` is no label, unless it is
+    among the `levels`.
+    """
+    files = expand(inputs)
+    store = Store.find(options.store) if options.store else None
+    if options.store and not store:
+        Store.check_room(options.store)
+    stores = list(filter(None, [store, *(file.store for file in files)]))
+
+    extra = (name for name in (*columns, *(options.group_by or ())) if name not in _FIELDS)
+    reading = replace(reading, extra=tuple(dict.fromkeys(extra)))
+    labels, unit = _read_label_files(options.labels or [], reading, unit)
+    if options.labels:  # Then `--column label=...` is about their files.
+        others = {field: name for field, name in reading.columns.items() if field != "label"}
+        reading = replace(reading, columns=others)
+
+    account = Account()
+    with scratch() as folder:
+        arrival = intake.read(files, reading, folder, forgotten_by=stores)
+        forgotten = arrival.tally.skips["forgotten"]
+        if forgotten and not arrival.posts.rows:
+            raise UsageError(f"The store has forgotten all {forgotten:,} posts of INPUT.")
+        unit = unit or _unit_of_own_labels(arrival.posts.path)
+        posts, notes = gather(arrival.posts.path, labels, unit)
+        account.add_input(arrival.tally, intake.listed(arrival.rejected), notes + arrival.notes)
+
+    examples = _with_labels(Examples.of(posts, unit), levels)
+    return Dataset(examples, unit, reading, options, store, stores, account)
+
+
+def _read_label_files(
+    locations: Sequence[str], reading: ReadOptions, unit: Unit | None
+) -> tuple[pa.Table, Unit | None]:
+    """Read the files of labels. If no unit is given, take the one that they are for."""
+    labels = read_labels(locations, reading, "author" if unit == "author" else "id")
+    stated = labels.filter(labels["label"].is_valid())
+    if unit is None and stated["id"].null_count:
+        return _read_label_files(locations, reading, "author")
+    if unit is None and stated.num_rows:
+        unit = "post"
+    if unit:
+        refuse_other_level(labels, unit)
+    return labels, unit
+
+
+def _unit_of_own_labels(posts: Path) -> Unit:
+    """Take authors for the unit if the posts have their authors' labels, and none of their own."""
+    dataset = ds.dataset(posts)
+    by_post = dataset.count_rows(filter=pc.field("label").is_valid())
+    by_author = dataset.count_rows(filter=pc.field("metadata", "author_label").is_valid())
+    return "author" if by_author and not by_post else "post"
+
+
+def _with_labels(examples: Examples, levels: Collection[str]) -> Examples:
+    no_label = {None} if UNSURE in levels else {None, UNSURE}
+    labelled = examples[np.flatnonzero([one not in no_label for one in examples.last("target")])]
+    if not len(labelled):
+        raise UsageError(f"Every label is {UNSURE}, which counts as no label.")
+    if labelled.last("target") == labelled.last("author"):
+        raise UsageError("The labels are the authors' names. Name another --column label=NAME.")
+    return labelled

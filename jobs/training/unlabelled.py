@@ -1,81 +1,98 @@
-"""Make a pool ready for self-training: read, thinned, encoded and extracted once, on disk."""
+"""Make unlabelled posts ready for self-training: thinned, encoded and extracted once, on disk."""
 
 import pickle
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import pyarrow as pa
 
-from harken.corpus.errors import UsageError
+from harken.corpus.io import BATCH_ROWS
 from harken.corpus.io.spool import read_spool
+from harken.corpus.store.store import Store
 from harken.corpus.training_sets.eligible import write_eligible
 from harken.featurize.blocks.extracts import View
 from harken.featurize.examples import Examples
 from harken.jobs.output.terminal import counting
 from harken.jobs.runtime.batch_file import BatchFile
-from harken.jobs.training.feature_cache import Cache
-from harken.jobs.training.setup import Setup
-from harken.jobs.training.unlabelled_input import PoolInput, pool_note
-from harken.models.recipes.schema import all_views
+from harken.jobs.runtime.session import Session
+from harken.jobs.training.feature_cache import cache_for
+from harken.jobs.training.labelled import Dataset
+from harken.jobs.training.unlabelled_input import UnlabelledInput, eligibility_note
+from harken.models.executor import Executor
+from harken.models.recipes.schema import Recipe, all_views
 from harken.models.self_training.candidates import CandidateBatch, Candidates
 
 SAMPLE = 20_000
-"""How many posts of a pool `tune` and `compare` take. Each of their tasks holds them all."""
-_ROWS = 2048
+"""How many unlabelled posts `tune` and `compare` take. They are held in memory."""
 
 
 @dataclass(frozen=True)
-class Unlabelled:
-    eligible: Path
+class Eligible:
+    """A Parquet file of the unlabelled posts that a model may learn from."""
+
+    path: Path
     posts: int
     left_out: dict[str, int]
     fingerprint: str
-    given: PoolInput
+    stores: list[Store]
 
-    @classmethod
-    def read(cls, setup: Setup, stack: ExitStack, most: int | None = None) -> Self | None:
-        """None without a pool. This needs neither Ray nor the encoder."""
-        if setup.pool is None:
-            return None
-        if most is None and len(setup.study.folds) > 20:
-            raise UsageError("Each fold self-trains a model of its own, so --folds is at most 20.")
-        given = PoolInput.beside(setup.labelled.sources, setup.pool, stack)
-        eligible = given.arrival.posts.path.with_name("eligible.parquet")
-        with_replies = any("replies" in recipe.reads for recipe in setup.recipes)
-        pool, labelled = given.arrival.posts.path, setup.study.examples.posts
-        found = write_eligible(
-            pool, labelled, given.excluded, eligible, given.stores, with_replies, most
-        )
-        return cls(eligible, *found, given)
+    @property
+    def note(self) -> str:
+        """How many posts there are, and why others were left out."""
+        return eligibility_note(self.posts, self.left_out)
 
-    def extracted(self, setup: Setup, spare: str, ray: ExitStack) -> tuple[Setup, BatchFile]:
-        """`setup` must be extracted. Texts that no other store keeps go to a store at `spare`."""
-        from harken.jobs.runtime.tasks import map_tasks
 
-        note = pool_note(self.posts, self.left_out)
-        account, sources = self.given.added_to(setup.labelled.account, note), setup.labelled.sources
-        tables: Iterator[pa.Table] = read_spool(self.eligible, _ROWS) if self.posts else iter(())
-        if self.posts and setup.affect and any("encoder" in r.reads for r in setup.recipes):
-            cache = Cache(setup.affect, self.given.stores, sources.options.store, spare)
-            account = replace(account, encoded=account.encoded + cache.fill(self.eligible, ray))
-            tables = cache.joined(self.eligible)
-        results = map_tasks(_extract, all_views(setup.recipes), tables)
-        pickles = counting("Extracting the pool", results, self.posts)
-        blocks = BatchFile.written(self.eligible.with_name("blocks"), pickles)
-        return replace(setup, labelled=replace(setup.labelled, account=account)), blocks
+def find_eligible(
+    given: UnlabelledInput,
+    dataset: Dataset,
+    recipes: Sequence[Recipe],
+    session: Session,
+    most: int | None = None,
+) -> Eligible:
+    """Leave out the posts that would leak labels, and keep at `most` so many of the rest."""
+    path = session.scratch() / "eligible.parquet"
+    with_replies = any("replies" in recipe.reads for recipe in recipes)
+    labelled = dataset.examples.posts
+    posts, left_out, fingerprint = write_eligible(
+        given.posts, labelled, given.excluded, path, given.stores, with_replies, most
+    )
+    return Eligible(path, posts, left_out, fingerprint, given.stores)
 
-    def sampled_into(self, setup: Setup, ray: ExitStack) -> Setup:
-        """With a study whose every fold self-trains."""
-        setup, files = self.extracted(setup, str(self.eligible.with_name("spare")), ray)
-        return replace(setup, study=replace(setup.study, pool=Candidates(list(files))))
+
+def extract_candidates(
+    eligible: Eligible,
+    dataset: Dataset,
+    recipes: Sequence[Recipe],
+    session: Session,
+    executor: Executor,
+    spare_cache: str | None = None,
+) -> Candidates:
+    """Encode the posts and extract the recipes' blocks, into a file that each round reads.
+
+    Without `--store`, new features go to `spare_cache`, where a later run finds them.
+    """
+    if not eligible.posts:
+        return Candidates([])
+    if any("encoder" in recipe.reads for recipe in recipes):
+        cache = cache_for(dataset, session, stores=eligible.stores, spare=spare_cache)
+        dataset.account.encoded += cache.fill(eligible.path, session)
+        tables = cache.joined(eligible.path)
+    else:
+        tables = read_spool(eligible.path, BATCH_ROWS)
+
+    results = executor.map(_extract, all_views(recipes), tables)
+    pickles = counting("Extracting unlabelled posts", results, eligible.posts)
+    return Candidates(BatchFile.write(session.scratch() / "batches", pickles))
+
+
+def in_memory(candidates: Candidates) -> Candidates:
+    """Read a sample's batches into a list, which can be handed to a worker on another node."""
+    return Candidates(list(candidates.batches))
 
 
 def _extract(views: Sequence[View], posts: pa.Table) -> tuple[int, bytes]:
     examples = Examples.of(posts, "post")
-    known = {view.extraction: view.extract(examples) for view in views}
-    return len(examples), pickle.dumps(
-        CandidateBatch(posts["number"].to_numpy(), known), protocol=5
-    )
+    extracted = {view.extraction: view.extract(examples) for view in views}
+    batch = CandidateBatch(posts["number"].to_numpy(), extracted)
+    return len(examples), pickle.dumps(batch, protocol=5)

@@ -1,107 +1,140 @@
-"""An unlabelled pool, as blocks of extracted rows, and what is asked of each block."""
+"""The unlabelled posts that may get a pseudo-label, as batches of extracted rows."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
+from typing import Protocol
 
 import numpy as np
 
 from harken.featurize.blocks.extracts import Extracts, one_below_another
 from harken.featurize.examples import Rows
 from harken.featurize.part import Matrix
+from harken.models.executor import Executor
 from harken.models.model import Model
 from harken.models.pipeline import Pipeline, TrainingRows
 from harken.models.self_training.pseudo_labels import PseudoLabels
 
-Result = TypeVar("Result")
-
 
 @dataclass(frozen=True)
 class CandidateBatch:
+    """Some unlabelled posts, each under the number that stands for its text."""
+
     numbers: Matrix
-    known: dict[str, Matrix]
+    extracted: dict[str, Matrix]
     """What each of the recipe's blocks extracts."""
 
     @property
     def extracts(self) -> Extracts:
-        return Extracts.of_rows(self.known)
+        """The rows as a pipeline takes them."""
+        return Extracts.of_rows(self.extracted)
+
+    def __getitem__(self, rows: Rows) -> "CandidateBatch":
+        extracted = {key: x[rows] for key, x in self.extracted.items()}
+        return CandidateBatch(self.numbers[rows], extracted)
 
 
+class Batches(Protocol):
+    """Batches that can be read again and again, from a list or from a file."""
+
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[CandidateBatch]: ...
+
+
+@dataclass(frozen=True)
 class Candidates:
-    """This one is held in memory and scanned in this process."""
+    """All the unlabelled posts that a model may learn from."""
 
-    def __init__(self, blocks: Iterable[CandidateBatch]) -> None:
-        self.blocks = blocks
+    batches: Batches
 
-    def scan(
-        self, work: Callable[[CandidateBatch], Result], pipeline: Pipeline
-    ) -> Iterator[Result]:
-        """In no set order. `work` runs that pipeline, or some like it."""
-        return map(work, self.blocks)
-
-    def pick(
-        self, teachers: Sequence[Pipeline], quotas: Sequence[Rows], threshold: float
+    def choose(
+        self,
+        teachers: Sequence[Pipeline],
+        quotas: Sequence[Rows],
+        threshold: float,
+        executor: Executor,
     ) -> list[PseudoLabels]:
-        """Each teacher's best candidates, from one pass."""
-        work = partial(_pick, [each.predict_log_proba for each in teachers], quotas, threshold)
-        return best(self.scan(work, teachers[0]), quotas)
+        """Choose each teacher's most confident posts, in one pass."""
+        predictors = [teacher.predict_log_proba for teacher in teachers]
+        work = partial(_choose, predictors, quotas, threshold)
+        return self.best(work, teachers[0], quotas, executor)
 
-    def pick_calibrated(self, teacher: Model, quotas: Rows, threshold: float) -> PseudoLabels:
-        """Before calibration, a model may never put some level first."""
-        work = partial(_pick, [partial(_calibrated, teacher)], [quotas], threshold)
-        return best(self.scan(work, teacher.pipeline), [quotas])[0]
+    def choose_calibrated(
+        self, teacher: Model, quota: Rows, threshold: float, executor: Executor
+    ) -> PseudoLabels:
+        """Choose by calibrated probabilities. Without them, some level may never come first."""
+        work = partial(_choose, [partial(_calibrated_logs, teacher)], [quota], threshold)
+        [chosen] = self.best(work, teacher.pipeline, [quota], executor)
+        return chosen
 
-    def lessons(
+    def best(
+        self,
+        work: Callable[[CandidateBatch], list[PseudoLabels]],
+        pipeline: Pipeline,
+        quotas: Sequence[Rows],
+        executor: Executor,
+    ) -> list[PseudoLabels]:
+        """Fill each quota with the best of what `work` finds in the batches.
+
+        No more than about twice the quotas are held at once.
+        """
+        held = [[PseudoLabels.none()] for _ in quotas]
+        with executor.progress("Scanning unlabelled posts", "batches", len(self.batches)) as show:
+            for done, results in enumerate(executor.scan(work, self.batches, pipeline), 1):
+                show(done)
+                for so_far, new, quota in zip(held, results, quotas, strict=True):
+                    so_far.append(new)
+                    if sum(map(len, so_far)) > 2 * quota.sum():
+                        so_far[:] = [PseudoLabels.joined(so_far, quota)]
+        return list(map(PseudoLabels.joined, held, quotas))
+
+    def added_to(
         self,
         extracts: Extracts,
-        real: Sequence[TrainingRows],
-        picks: Sequence[PseudoLabels],
+        labelled: Sequence[TrainingRows],
+        pseudo_labels: Sequence[PseudoLabels],
         weight: float,
     ) -> tuple[Extracts, list[TrainingRows]]:
-        """The labelled rows with the picked ones below them, and each lesson with its own picks."""
-        wanted = np.unique(np.concatenate([each.posts for each in picks]))
-        found = [
-            CandidateBatch(block.numbers[rows], {key: x[rows] for key, x in block.known.items()})
-            for block in (self.blocks if len(wanted) else ())
-            if len(rows := np.flatnonzero(np.isin(block.numbers, wanted, kind="sort")))
-        ]
-        if not found:
-            return extracts, list(real)
-        known = {
-            key: one_below_another([extracts.known[key], *(block.known[key] for block in found)])
-            for key in found[0].known
+        """Put the chosen posts below the labelled ones, and give each set of rows its own."""
+        wanted = np.unique(np.concatenate([chosen.posts for chosen in pseudo_labels]))
+        if not len(wanted):
+            return extracts, list(labelled)
+
+        batches = list(_only(self.batches, wanted))
+        extracted = {
+            key: one_below_another([extracts.known[key], *(b.extracted[key] for b in batches)])
+            for key in batches[0].extracted
         }
-        row_of = len(extracts.examples) + np.concatenate([b.numbers for b in found]).argsort()
-        lessons = [
-            lesson.with_pseudo_labels(row_of[wanted.searchsorted(own.posts)], own.y, weight)
-            for lesson, own in zip(real, picks, strict=True)
+        numbers = np.concatenate([batch.numbers for batch in batches])
+        row_of_wanted = len(extracts.examples) + numbers.argsort()
+        rows = [
+            real.with_pseudo_labels(
+                row_of_wanted[wanted.searchsorted(chosen.posts)], chosen.y, weight
+            )
+            for real, chosen in zip(labelled, pseudo_labels, strict=True)
         ]
-        return replace(Extracts.of_rows(known), pretrained=extracts.pretrained), lessons
+        return replace(Extracts.of_rows(extracted), pretrained=extracts.pretrained), rows
 
 
-def best(found: Iterable[list[PseudoLabels]], quotas: Sequence[Rows]) -> list[PseudoLabels]:
-    """Join the blocks' candidates. No more than about twice the quotas are held at once."""
-    held = [[PseudoLabels.none()] for _ in quotas]
-    for block in found:
-        for own, picks, quota in zip(held, block, quotas, strict=True):
-            own.append(picks)
-            if sum(map(len, own)) > 2 * quota.sum():
-                own[:] = [PseudoLabels.joined(own, quota)]
-    return list(map(PseudoLabels.joined, held, quotas))
+def _only(batches: Iterable[CandidateBatch], numbers: Matrix) -> Iterator[CandidateBatch]:
+    for batch in batches:
+        rows = np.flatnonzero(np.isin(batch.numbers, numbers, kind="sort"))
+        if len(rows):
+            yield batch[rows]
 
 
-def _calibrated(model: Model, extracts: Extracts) -> Matrix:
+def _calibrated_logs(model: Model, extracts: Extracts) -> Matrix:
     return np.log(model.probabilities(extracts).clip(np.finfo(float).tiny))
 
 
-def _pick(
-    teachers: Sequence[Callable[[Extracts], Matrix]],
+def _choose(
+    predictors: Sequence[Callable[[Extracts], Matrix]],
     quotas: Sequence[Rows],
     threshold: float,
-    block: CandidateBatch,
+    batch: CandidateBatch,
 ) -> list[PseudoLabels]:
     return [
-        PseudoLabels.of(block.numbers, teacher(block.extracts), quota, threshold)
-        for teacher, quota in zip(teachers, quotas, strict=True)
+        PseudoLabels.of(batch.numbers, predict(batch.extracts), quota, threshold)
+        for predict, quota in zip(predictors, quotas, strict=True)
     ]

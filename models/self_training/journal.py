@@ -1,7 +1,7 @@
-"""The finished rounds of a run of `self-train`, from which a killed one resumes."""
+"""Keep the finished rounds of a run of `self-train`, from which a killed one resumes."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 from safetensors.numpy import load, save
@@ -12,44 +12,46 @@ from harken.models.self_training.pseudo_labels import PseudoLabels
 from harken.models.self_training.rounds import Round
 
 JOURNAL = "rounds.safetensors"
-_PICKS = ("posts", "y", "log_odds")
+_COLUMNS = [field.name for field in fields(PseudoLabels)]
 
 
 @dataclass(frozen=True)
 class Journal:
+    """One file of arrays, named by round, fold and column."""
+
     folder: str
     run: str
-    """All that decides the rounds. Only the same run resumes."""
+    """A fingerprint of all that decides the rounds. Only the same run resumes."""
     folds: int
 
     def read(self) -> list[Round]:
-        arrays = load(content) if (content := read_file(self.folder, JOURNAL)) else {}
+        """Read the rounds that an earlier attempt at this run finished."""
+        content = read_file(self.folder, JOURNAL)
+        arrays = load(content) if content else {}
         if not np.array_equal(arrays.get("run", ()), self._mark):
             return []
-        return [
-            Round(
-                [
-                    PseudoLabels(*(arrays[f"{n}.{k}.{p}"] for p in _PICKS))
-                    for k in range(self.folds + 1)
-                ],
-                [arrays[f"{n}.{k}"] for k in range(self.folds)],
-                macro_f1,
-                log_loss,
-                bool(kept),
-                seconds,
-            )
-            for n, (macro_f1, log_loss, kept, seconds) in enumerate(arrays["scores"].tolist())
-        ]
+
+        rounds = []
+        for number, (macro_f1, log_loss, kept, seconds) in enumerate(arrays["scores"].tolist()):
+            pseudo_labels = [
+                PseudoLabels(*(arrays[f"{number}.{fold}.{name}"] for name in _COLUMNS))
+                for fold in range(self.folds + 1)
+            ]
+            outputs = [arrays[f"{number}.{fold}"] for fold in range(self.folds)]
+            rounds.append(Round(pseudo_labels, outputs, macro_f1, log_loss, bool(kept), seconds))
+        return rounds
 
     def write(self, rounds: list[Round]) -> None:
-        scores = np.array([[r.macro_f1, r.log_loss, r.kept, r.seconds] for r in rounds])
-        arrays = {"run": self._mark, "scores": scores}
-        for n, each in enumerate(rounds):
-            arrays |= {f"{n}.{k}": logs for k, logs in enumerate(each.folds)}
-            for k, picks in enumerate(each.picks):
-                arrays |= {f"{n}.{k}.{name}": getattr(picks, name) for name in _PICKS}
+        """Write all the rounds so far."""
+        scores = [[done.macro_f1, done.log_loss, done.kept, done.seconds] for done in rounds]
+        arrays = {"run": self._mark, "scores": np.array(scores)}
+        for number, done in enumerate(rounds):
+            for fold, output in enumerate(done.outputs):
+                arrays[f"{number}.{fold}"] = output
+            for fold, chosen in enumerate(done.pseudo_labels):
+                arrays |= {f"{number}.{fold}.{name}": getattr(chosen, name) for name in _COLUMNS}
         with replacing(f"{self.folder}/{JOURNAL}") as file:
-            file.write(save({name: each.copy(order="C") for name, each in arrays.items()}))
+            file.write(save({name: array.copy(order="C") for name, array in arrays.items()}))
 
     @property
     def _mark(self) -> Matrix:

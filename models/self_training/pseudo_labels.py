@@ -1,4 +1,4 @@
-"""Choose each class's most confident unlabelled posts, block by block."""
+"""Choose each class's most confident unlabelled posts, batch by batch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from harken.featurize.part import Matrix
 
 @dataclass(frozen=True)
 class PseudoLabels:
-    """Posts of the pool, by their numbers, each with a level and its log-odds."""
+    """Unlabelled posts, by their numbers, each with a level and its log-odds."""
 
     posts: Matrix
     y: Rows
@@ -21,11 +21,15 @@ class PseudoLabels:
 
     @classmethod
     def none(cls) -> Self:
+        """Make an empty set."""
         return cls(np.zeros(0, np.int64), np.zeros(0, np.intp), np.zeros(0))
 
     @classmethod
     def of(cls, posts: Matrix, logs: Matrix, quotas: Rows, threshold: float) -> Self:
-        """By log-odds, since naive Bayes gives a probability of exactly 1 to many long posts."""
+        """Choose each level's most confident posts, up to its quota.
+
+        They are ranked by log-odds, since naive Bayes gives many a probability of exactly 1.
+        """
         y = logs.argmax(axis=1)
         others = np.where(np.eye(logs.shape[1], dtype=bool)[y], -np.inf, logs)
         odds = logs.max(axis=1) - logsumexp(others, axis=1)
@@ -34,18 +38,23 @@ class PseudoLabels:
 
     @classmethod
     def joined(cls, parts: Sequence[Self], quotas: Rows) -> Self:
-        columns = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*map(np.concatenate, columns))._best(quotas)
+        """Join several sets, and keep the best of each level up to its quota."""
+        return cls(
+            posts=np.concatenate([part.posts for part in parts]),
+            y=np.concatenate([part.y for part in parts]),
+            log_odds=np.concatenate([part.log_odds for part in parts]),
+        )._best(quotas)
 
     @property
     def confidence(self) -> Matrix:
+        """Each post's probability of its level."""
         return expit(self.log_odds)
 
     def __len__(self) -> int:
         return len(self.y)
 
     def _best(self, quotas: Rows) -> Self:
-        """Ties go by the posts' numbers, so the order of the blocks makes no difference."""
+        """Fill the quotas. Ties go by the posts' numbers, whatever the order of the batches."""
         order = np.lexsort((self.posts, -self.log_odds, self.y))
         place = np.arange(len(order)) - self.y[order].searchsorted(self.y[order])
         kept = order[place < quotas[self.y[order]]]

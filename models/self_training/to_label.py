@@ -1,4 +1,4 @@
-"""The posts most worth a person's label: uncertain, likely rare, and unlike each other."""
+"""Find the posts most worth a person's label: uncertain, likely rare, and unlike each other."""
 
 from functools import partial
 
@@ -7,28 +7,31 @@ from scipy.special import entr
 
 from harken.featurize.examples import Rows
 from harken.featurize.part import Matrix
+from harken.models.executor import Executor
 from harken.models.model import Model
-from harken.models.self_training.candidates import CandidateBatch, Candidates, best
+from harken.models.self_training.candidates import CandidateBatch, Candidates
 from harken.models.self_training.pseudo_labels import PseudoLabels
 
-CANDIDATES_FOR_EACH = 5
+_SHORTLISTED_FOR_EACH = 5
 
 
-def candidates(pool: Candidates, model: Model, y: Rows, count: int) -> tuple[Matrix, Matrix]:
-    """The numbers of the worthiest posts, and their worth."""
-    quota = np.array([count * CANDIDATES_FOR_EACH])
-    [found] = best(
-        pool.scan(partial(_worth, model, np.bincount(y), quota), model.pipeline), [quota]
-    )
-    return found.posts, found.log_odds
+def shortlist(
+    candidates: Candidates, model: Model, y: Rows, count: int, executor: Executor
+) -> tuple[Matrix, Matrix]:
+    """Give the numbers and the worth of several times `count` posts, for `varied` to thin."""
+    quota = np.array([count * _SHORTLISTED_FOR_EACH])
+    work = partial(_worthiest, model, np.bincount(y), quota)
+    [best] = candidates.best(work, model.pipeline, [quota], executor)
+    return best.posts, best.log_odds
 
 
 def varied(texts: list[str], worth: Matrix, count: int) -> list[int]:
-    """Places in `texts`. A post's worth falls as it resembles one that is already taken."""
+    """Choose `count` places in `texts`. A post's worth falls as it resembles one that is taken."""
     from sklearn.feature_extraction.text import TfidfVectorizer
 
     words = TfidfVectorizer(token_pattern=r"\w+|\S", sublinear_tf=True).fit_transform(texts)
-    likeness, taken = np.zeros(len(texts)), list[int]()
+    likeness = np.zeros(len(texts))
+    taken: list[int] = []
     for _ in range(min(count, len(texts))):
         left = worth * (1 - likeness)
         left[taken] = -np.inf
@@ -37,12 +40,12 @@ def varied(texts: list[str], worth: Matrix, count: int) -> list[int]:
     return taken
 
 
-def _worth(model: Model, labelled: Rows, quota: Rows, block: CandidateBatch) -> list[PseudoLabels]:
-    probabilities = model.probabilities(block.extracts)
-    rarity = probabilities @ (labelled.min() / labelled)
+def _worthiest(
+    model: Model, level_sizes: Rows, quota: Rows, batch: CandidateBatch
+) -> list[PseudoLabels]:
+    """Rank a batch as one class of pseudo-labels, with each post's worth for its log-odds."""
+    probabilities = model.probabilities(batch.extracts)
+    rarity = probabilities @ (level_sizes.min() / level_sizes)
     worth = entr(probabilities).sum(axis=1) * rarity
-    return [
-        PseudoLabels.joined(
-            [PseudoLabels(block.numbers, np.zeros(len(worth), np.intp), worth)], quota
-        )
-    ]
+    ranked = PseudoLabels(batch.numbers, np.zeros(len(worth), np.intp), worth)
+    return [PseudoLabels.joined([ranked], quota)]

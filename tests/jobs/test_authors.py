@@ -1,4 +1,4 @@
-"""Authors and timelines through `train`, `score`, `export` and `report`, on real Ray."""
+"""Authors and timelines through `train`, `score`, `export` and `report`."""
 
 import random
 import shutil
@@ -19,11 +19,11 @@ from harken.jobs.train import train
 from harken.jobs.training.options import FitOptions, LabelOptions
 from harken.models.saving.saved import SavedModel
 from tests.helpers import as_csv, write
-from tests.labelled import fit_here, saved, timelines
+from tests.labelled import HERE, saved, timelines
 
 
 @pytest.fixture(scope="module")
-def folder(ray, tmp_path_factory):
+def folder(tmp_path_factory):
     """With a model of timelines, a model of authors that reads it, and a store of the features."""
     folder = tmp_path_factory.mktemp("authors")
     posts, kept = [saved(folder, timelines(36))], LabelOptions(store=str(folder / "features"))
@@ -33,13 +33,30 @@ def folder(ray, tmp_path_factory):
     rows = [{"author": f"writer0-{n}", "label": int(low)} for n, low in enumerate(lows)]
     labels = LabelOptions([str(write(folder / "labels.csv", as_csv(rows)))], store=kept.store)
     with pytest.MonkeyPatch.context() as patch:
-        fit_here(patch)
-        patch.setattr("harken.models.estimators.forecaster._trained", None)
-        summary = train(posts, str(folder / "moments"), "moments-lr", None, kept, fit, 1, pool)
+        patch.setattr(
+            "harken.models.estimators.forecaster._trained",
+            lambda *_: pytest.fail("Trained in a fold."),
+        )
+        summary = train(
+            posts,
+            str(folder / "moments"),
+            recipe="moments-lr",
+            labels=kept,
+            fit=fit,
+            unlabelled=pool,
+            placement=HERE,
+        )
         assert "the forecaster learned from 120 posts" in str(summary)
-        assert "Coverage" in str(summary) and summary.timelines["window_3"].f1 > 0.7
+        assert "Coverage" in str(summary) and summary.metrics.timelines["window_3"].f1 > 0.7
         fit = FitOptions(folds="2", moments=str(folder / "moments"))
-        summary = train(posts, str(folder / "bigru"), "author-bigru", None, labels, fit)
+        summary = train(
+            posts,
+            str(folder / "bigru"),
+            recipe="author-bigru",
+            labels=labels,
+            fit=fit,
+            placement=HERE,
+        )
         assert "the model of moments learned from 36 of these authors" in str(summary)
     return folder
 
@@ -65,11 +82,21 @@ def test_a_model_of_authors_carries_its_model_of_moments(folder, tmp_path):
         model.pipeline.estimator.sizes_[0] == 35 + 3 and model.moments.recipe.name == "moments-lr"
     )
     labels = LabelOptions([str(folder / "labels.csv")], store=str(folder / "features"))
-    summary = evaluate([str(folder / "posts.jsonl")], str(moved), None, labels)
-    assert (summary.examples, summary.encoded) == (36, 0) and summary.flagged.auc is not None
+    summary = evaluate([str(folder / "posts.jsonl")], str(moved), labels=labels)
+    assert (summary.metrics.examples, summary.account.encoded) == (
+        36,
+        0,
+    ) and summary.metrics.flagged.auc is not None
     with pytest.raises(UsageError, match="takes a model of timelines"):
         fit = FitOptions(moments=str(moved))
-        train([str(folder / "posts.jsonl")], str(tmp_path / "x"), "author-bigru", None, labels, fit)
+        train(
+            [str(folder / "posts.jsonl")],
+            str(tmp_path / "x"),
+            recipe="author-bigru",
+            labels=labels,
+            fit=fit,
+            placement=HERE,
+        )
 
 
 def test_nights_in_any_order_equal_one_run_and_touch_only_who_posted(folder):
@@ -79,11 +106,14 @@ def test_nights_in_any_order_equal_one_run_and_touch_only_who_posted(folder):
     late, edited = posts[1], posts[8] | {"text": "I cry and cry.", "edited_at": "2024-04-01"}
     earlier = random.Random(0).sample([post for post in posts if post is not late], len(posts) - 1)
     nightly, whole = emptied(folder, "nightly"), emptied(folder, "whole")
-    score([saved(folder, earlier, "night.jsonl")], nightly, models=models)
+    score([saved(folder, earlier, "night.jsonl")], nightly, models=models, placement=HERE)
     # Two posts, the nine from those on in their timelines, and two authors.
-    assert score([saved(folder, [late, edited], "night.jsonl")], nightly).predicted == 2 + 9 + 2
+    assert (
+        score([saved(folder, [late, edited], "night.jsonl")], nightly, placement=HERE).predicted
+        == 2 + 9 + 2
+    )
     assert score([], nightly).predicted == 0
-    score([nightly], whole, models=models)
+    score([nightly], whole, models=models, placement=HERE)
     for level in ("post", "author"):
         pd.testing.assert_frame_equal(exported(nightly, level), exported(whole, level), atol=0.01)
 
@@ -102,8 +132,9 @@ def test_nights_in_any_order_equal_one_run_and_touch_only_who_posted(folder):
 
 
 def test_an_author_of_thousands_of_posts_is_one_example(folder, tmp_path):
-    some = Store.open(str(folder / "features")).dataset("posts").to_table()[:100]
-    many = pa.concat_tables([some] * 30)
+    few = str(tmp_path / "few")
+    score([saved(tmp_path, timelines(5))], few, models=["none"], placement=HERE)
+    many = pa.concat_tables([Store.open(few).dataset("posts").to_table()] * 100)
     for name, values in {
         "id": pc.cast(pa.arange(0, len(many)), pa.string()),
         "author": pa.repeat("busy", len(many)),
@@ -111,13 +142,13 @@ def test_an_author_of_thousands_of_posts_is_one_example(folder, tmp_path):
         many = many.set_column(many.schema.get_field_index(name), name, values)
     store = emptied(folder, "busy")
     Store.open(store).append(many)
-    assert score([], store, models=[str(folder / "bigru")]).predicted == 1
+    assert score([], store, models=[str(folder / "bigru")], placement=HERE).predicted == 1
     assert exported(store, "author").posts.tolist() == [3000]
 
 
 def test_a_new_store_with_a_model_of_authors_still_has_a_queue(folder, tmp_path):
     store, posts = str(tmp_path / "store"), saved(tmp_path, timelines(6))
-    models = score([posts], store, models=[str(folder / "bigru")]).models
+    models = score([posts], store, models=[str(folder / "bigru")], placement=HERE).models
     assert [each.recipe for each in models] == ["starter", "author-bigru"]
     high = (exported(store, "author").label == "1").sum()
     report(store, str(page := tmp_path / "page.html"))

@@ -1,21 +1,25 @@
 """The job in this process, on real Ray with the real encoder."""
 
 import os
-from contextlib import ExitStack
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from harken.corpus.errors import JobError
+from harken.corpus.reading.inputs import expand
+from harken.corpus.reading.options import ReadOptions
 from harken.corpus.schema import full_text
 from harken.corpus.store.store import Store
 from harken.featurize.encoder.description import read_description
 from harken.featurize.scores import NAMES
 from harken.jobs.export import export
-from harken.jobs.runtime.placement import Placement
+from harken.jobs.runtime.resources import Placement, PoolSize
+from harken.jobs.runtime.session import Session
 from harken.jobs.score import score
 from harken.jobs.scoring.encode import score_posts
+from harken.jobs.scoring.known_files import KnownFiles
 from harken.jobs.status import status
 from tests.corpus.store.nights import Nights
 from tests.helpers import FORUM, exported, json_lines, write
@@ -26,7 +30,7 @@ def counts(summary):
     return summary.scored, summary.unchanged, summary.skipped, summary.rejected
 
 
-def test_night_after_night(ray, model, tmp_path):
+def test_night_after_night(model, tmp_path):
     store = str(tmp_path / "store")
     assert counts(score([FORUM], store)) == (32, 0, 1, 0)
     assert counts(score([FORUM], store)) == (0, 32, 1, 0)
@@ -64,8 +68,7 @@ def test_a_run_that_is_overtaken_plans_again_and_doubles_nothing(
         append(self, rows)
 
     monkeypatch.setattr(Store, "append", overtaken)
-    with Placement(actors=actors).applied():
-        summary = score([FORUM], store, commit_seconds=0)
+    summary = score([FORUM], store, commit_seconds=0, placement=Placement(actors=actors))
     [first] = theirs
     assert (0 < first < 32) if actors else (first == 32)
     assert counts(summary) == (32 - first, first, 1, 0)
@@ -73,20 +76,16 @@ def test_a_run_that_is_overtaken_plans_again_and_doubles_nothing(
 
 
 def test_the_pool_gives_what_a_few_posts_get_without_ray(ray, tmp_path, monkeypatch):
-    from harken.jobs.runtime.pool_size import PoolSize
-
-    def scores(name):
-        score([FORUM], str(tmp_path / name))
+    def scores(name, placement=None):
+        score([FORUM], str(tmp_path / name), placement=placement)
         return exported(tmp_path / name)[list(NAMES)]
 
     with monkeypatch.context() as without:
-        without.setattr("harken.jobs.scoring.intake.connected", None)
-        without.setattr("harken.jobs.scoring.encode.connected", None)
+        without.setattr(Session, "ray", lambda _: pytest.fail("A few posts need no Ray."))
         here = scores("here")
     # As for a GPU, the posts are tokenised in a stage of their own.
-    monkeypatch.setattr(PoolSize, "for_network", lambda *_: PoolSize(0, 1, 1, 1, 2000, helpers=2))
-    with Placement(actors=1).applied():
-        np.testing.assert_allclose(scores("pool"), here, atol=0.02)
+    monkeypatch.setattr(PoolSize, "of", lambda *_, **__: PoolSize(0, 1, 1, 1, 2000, helpers=2))
+    np.testing.assert_allclose(scores("actors", Placement(actors=1)), here, atol=0.02)
 
 
 def test_a_failure_in_an_actor_quotes_no_post(ray, tmp_path):
@@ -100,8 +99,8 @@ def test_a_failure_in_an_actor_quotes_no_post(ray, tmp_path):
             raise ValueError(texts[0])
 
     posts = Nights(tmp_path).plan([{"text": "a private matter"}]).unscored
-    with ExitStack() as stack, pytest.raises(JobError, match="ValueError") as error:
-        list(score_posts(posts, Faulty(), stack))
+    with Session() as session, pytest.raises(JobError, match="ValueError") as error:
+        list(score_posts(posts, SimpleNamespace(model=Faulty()), session))
     assert "private matter" not in str(error.getrepr(style="native"))
 
 
@@ -124,10 +123,10 @@ def test_posts_that_crash_or_fail_the_encoder_are_rejected_and_no_other(ray, tmp
 
     store, texts = str(tmp_path / "store"), ["a", "fatal", "awkward", *"bcdefghijklm"]
     score([str(write(tmp_path / "none.jsonl", json_lines([{"text": ""}])))], store, models=["none"])
-    monkeypatch.setattr("harken.featurize.encoder.affect.AffectModel.load", lambda *_: Brittle())
+    monkeypatch.setattr("harken.jobs.scoring.affect_choice._loaded", lambda _: Brittle())
     posts = [str(write(tmp_path / "posts.jsonl", json_lines({"text": text} for text in texts)))]
     summary = score(posts, store)
     assert counts(summary) == (13, 0, 0, 2) and Store.open(store).rows == 13
     reasons = {reject.line: reject.reason for reject in summary.rejects}
     assert reasons == {2: "it crashed the encoder twice", 3: "the encoder fails on it"}
-    assert not Store.open(store).dataset("files").to_table()["run"].to_pylist().count(summary.run)
+    assert KnownFiles.of(Store.open(store), expand(posts), ReadOptions(), False).tallies == {}

@@ -12,7 +12,7 @@ from harken.jobs.training.options import FitOptions, LabelOptions, SelfTrainingO
 from harken.jobs.tune import tune
 from harken.models.saving.saved import SavedModel
 from harken.models.self_training.journal import Journal
-from tests.labelled import fit_here, forum, saved, setup, topics
+from tests.labelled import HERE, forum, saved, setup, topics
 
 FIT = FitOptions(folds="3", changes=["features.words.min_examples=1"])
 
@@ -28,7 +28,8 @@ def test_a_killed_run_resumes_and_leaves_a_trail_of_only_eligible_posts(ray, tmp
     ]
     files = [saved(tmp_path, pool + barred, "pool.jsonl")], [saved(tmp_path, held, "held.jsonl")]
     arguments = [saved(tmp_path, labelled)], str(tmp_path / "model")
-    arguments += SelfTrainingOptions(*files, rounds=1, per_round=900), "tfidf", None, None, FIT
+    options = {"recipe": "tfidf", "fit": FIT}
+    options["self_training"] = SelfTrainingOptions(*files, rounds=1, per_round=900)
     write = Journal.write
 
     def killed(self, rounds):
@@ -37,12 +38,13 @@ def test_a_killed_run_resumes_and_leaves_a_trail_of_only_eligible_posts(ray, tmp
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        fit_here(patch)
         patch.setattr(Journal, "write", killed)
-        self_train(*arguments)
-    summary = self_train(*arguments, to_label=12)
+        self_train(*arguments, placement=HERE, **options)
+    summary = self_train(*arguments, to_label=12, **options)
     assert (summary.resumed_rounds, summary.kept_round, summary.pool) == (2, 1, 600)
-    assert "the model of round 1" in str(summary) and SavedModel.read(summary.out).record.notes
+    assert (
+        "the model of round 1" in str(summary) and SavedModel.read(summary.trained.out).record.notes
+    )
 
     trail = tmp_path / "model/self-training"
     names = {path.name for path in trail.iterdir()}
@@ -52,7 +54,7 @@ def test_a_killed_run_resumes_and_leaves_a_trail_of_only_eligible_posts(ray, tmp
     assert (picked.id.map(truth) == picked.pseudo_label).mean() > 0.9
     assert picked.confidence.between(1 / 3, 1).all() and set(picked["round"]) == {1}
     chosen = [post for post in pool if post["id"] in set(picked.id)]
-    overlap = evaluate([saved(tmp_path, chosen, "chosen.jsonl")], summary.out)
+    overlap = evaluate([saved(tmp_path, chosen, "chosen.jsonl")], summary.trained.out)
     assert overlap.seen_authors == overlap.seen_texts == len(picked)
 
     todo = pd.read_csv(trail / "to-label.csv")
@@ -62,25 +64,30 @@ def test_a_killed_run_resumes_and_leaves_a_trail_of_only_eligible_posts(ray, tmp
     assert audit._unfilled(str(trail)).endswith("to-label-2.csv")
 
 
-def test_compare_shows_what_a_pool_adds_and_encodes_it_once(ray, tmp_path):
-    inputs, kept = [saved(tmp_path, forum(30))], LabelOptions(store=str(tmp_path / "store"))
-    pool = SelfTrainingOptions([saved(tmp_path, forum(20, seed=1), "pool.jsonl")], rounds=1)
-    fit = FitOptions(folds="2", changes=["features.mood.block=affect"])
-    first, again = (compare(inputs, ["tfidf"], None, kept, fit, pool=pool) for _ in range(2))
-    assert (first.encoded, again.encoded) == (50, 0)
-    assert [(test.name, test.against) for test in first.tests] == [("tfidf self-trained", "tfidf")]
-    assert first.recipes[1].log_loss == again.recipes[1].log_loss != first.recipes[0].log_loss
+def test_compare_measures_what_self_train_runs_and_encodes_the_posts_once(tmp_path):
+    inputs = [saved(tmp_path, topics(45, seed=0))]
+    options = {
+        "self_training": SelfTrainingOptions([saved(tmp_path, topics(200, seed=1), "pool.jsonl")]),
+        "labels": LabelOptions(store=str(tmp_path / "store")),
+        "fit": FitOptions(folds="3", changes=[*FIT.changes, "features.length.block=length"]),
+        "placement": HERE,
+    }
+    compared = compare(inputs, ["tfidf"], **options)
+    trained = self_train(inputs, str(tmp_path / "model"), recipe="tfidf", **options)
+    assert (compared.account.encoded, trained.trained.account.encoded) == (245, 0)
+    assert [(t.name, t.against) for t in compared.tests] == [("tfidf self-trained", "tfidf")]
+    assert trained.kept_round and compared.recipes[1].metrics == trained.trained.metrics
+    assert compared.recipes[0].metrics.log_loss == trained.rounds[0].log_loss
 
 
-def test_tune_searches_the_settings_of_self_training(ray, tmp_path, monkeypatch):
-    fit_here(monkeypatch)
+def test_tune_searches_the_settings_of_self_training(ray, tmp_path):
     pool = SelfTrainingOptions(
         [saved(tmp_path, topics(200, seed=1), "pool.jsonl")], threshold=0.999
     )
     inputs, out = [saved(tmp_path, topics(45, seed=0))], str(tmp_path / "model")
-    summary = tune(inputs, out, "tfidf", fit=FIT, total=2, pool=pool)
+    summary = tune(inputs, out, recipe="tfidf", fit=FIT, total=2, self_training=pool)
     assert summary.best.keys() == {f"self_training.{n}" for n in ("rounds", "per_round", "weight")}
-    assert "this is the supervised model" in summary.notes[0]
+    assert "this is the supervised model" in summary.trained.account.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -94,4 +101,6 @@ def test_tune_searches_the_settings_of_self_training(ray, tmp_path, monkeypatch)
 def test_refusals(tmp_path, options, message):
     posts = [saved(tmp_path, forum())]
     with pytest.raises(UsageError, match=message):
-        self_train(posts, str(tmp_path / "model"), SelfTrainingOptions(posts, **options))
+        self_train(
+            posts, str(tmp_path / "model"), self_training=SelfTrainingOptions(posts, **options)
+        )

@@ -17,7 +17,6 @@ from harken.featurize.blocks.extracts import Extracts, View
 from harken.featurize.blocks.ngrams import Ngrams
 from harken.featurize.blocks.timelines import Difference, Earlier, Sequence, Turns
 from harken.jobs.training.options import LabelOptions
-from harken.jobs.training.setup import Setup
 from harken.models.context import Context
 from harken.models.estimators.base import Sample
 from harken.models.estimators.forecaster import Anomaly
@@ -26,7 +25,7 @@ from harken.models.estimators.gru import Gru
 from harken.models.metrics.timelines import OverTimelines, coverage, window
 from harken.models.pipeline import Pipeline
 from tests.helpers import as_csv, json_lines, write
-from tests.labelled import authors, encoded, saved, setup, timelines
+from tests.labelled import authors, encoded, prepare, saved, setup, timelines
 
 
 def marks(text):
@@ -76,7 +75,7 @@ def test_a_timeline_is_in_order_and_its_blocks_read_only_its_own_past(tmp_path, 
     posts = timelines()
     shuffled = [*random.Random(0).sample(posts, len(posts)), {"id": "x", "text": "a", "label": "O"}]
     found = setup(tmp_path, shuffled, "moments-auto")
-    assert "1 labelled posts have no author" in found.labelled.account.notes[0]
+    assert "1 labelled posts have no author" in found.dataset.account.notes[0]
     examples = encoded(found.study, model).examples
     assert examples.last("id")[:7] == [*(f"0-0-{n}" for n in range(6)), "0-1-0"]
     scores = examples.post_scores
@@ -103,20 +102,20 @@ def test_labels_by_author_choose_the_level(tmp_path):
     }.values())))  # fmt: skip
     posts = [saved(tmp_path, [post | {"label": None} for post in authors()])]
     for names, name in (([], "author-auto"), (["auto"], "auto")):
-        found = Setup.of(posts, names, labels=LabelOptions([str(labels)]))
+        found = prepare(posts, names, labels=LabelOptions([str(labels)]))
         assert (found.recipes[0].name, found.recipes[0].level) == (name, "author")
         assert len(found.study.y) == 45
-    mixed = Setup.of([saved(tmp_path, timelines())], ["tfidf", "moments-lr"])
+    mixed = prepare([saved(tmp_path, timelines())], ["tfidf", "moments-lr"])
     assert [recipe.level for recipe in mixed.recipes] == ["timeline", "timeline"]
     with pytest.raises(UsageError, match="no examples in common"):
-        Setup.of(posts, ["author-auto", "moments-lr"])
+        prepare(posts, ["author-auto", "moments-lr"])
     with pytest.raises(UsageError, match="labels by author, but the recipe is for timelines"):
-        Setup.of(posts, ["moments-lr"], labels=LabelOptions([str(labels)]))
+        prepare(posts, ["moments-lr"], labels=LabelOptions([str(labels)]))
 
 
 def test_authors_labelled_in_their_own_file_need_no_recipe(tmp_path):
     rows = [{"id": f"u{n}", "label": n % 2, "tweets": [{"id": n, "text": "hi"}]} for n in range(12)]
-    found = Setup.of([str(write(tmp_path / "own.jsonl", json_lines(rows)))], [], ReadOptions())
+    found = prepare([str(write(tmp_path / "own.jsonl", json_lines(rows)))], [], ReadOptions())
     assert (found.recipes[0].name, found.study.levels) == ("author-auto", ["0", "1"])
 
 
@@ -137,7 +136,7 @@ def test_the_look_back_ends_at_each_authors_last_post_and_moments_narrow_only_tr
     assert first == ["o"] * 6 and all("o" not in own or own == first for own in others)
 
     extracts = Extracts(examples)
-    pipeline = Pipeline(recipe).fit(extracts, found.study.lesson(), 0)
+    pipeline = Pipeline(recipe).fit(extracts, found.study.training_rows(), 0)
     assert list(extracts.known) == [View(recipe.features["words"], 2, True).extraction]
     pipeline.predict_log_proba(extracts)
     assert list(extracts.known)[1:] == [View(recipe.features["words"], 2).extraction]

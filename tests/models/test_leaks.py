@@ -6,11 +6,13 @@ import pytest
 from harken.models.estimators.base import Sample
 from harken.models.estimators.early_stopping import early_stopping_rows
 from harken.models.estimators.linear import Logistic
+from harken.models.executor import Executor
 from harken.models.saving.saved import SavedModel
 from harken.models.self_training.rounds import self_train
 from harken.models.validation.groups import Seen
+from harken.models.validation.study import run_fold
 from tests.labelled import forum, setup, topics
-from tests.models.test_self_training import ready
+from tests.models.self_training.test_rounds import ready
 
 
 def shouting(posts):
@@ -25,7 +27,7 @@ def shouting(posts):
 def test_a_name_is_one_group_in_any_case(tmp_path, group_by):
     found = setup(tmp_path, shouting(forum()), group_by=group_by)
     assert np.bincount(found.study.folds.groups).tolist() == [3] * 30
-    assert found.notes == []
+    assert found.dataset.account.card_notes == []
 
 
 def test_the_overlap_check_knows_a_name_in_any_case(tmp_path):
@@ -57,7 +59,7 @@ def samples(monkeypatch):
 
 def test_early_stopping_parts_no_author(tmp_path, samples):
     found = setup(tmp_path, forum(120))
-    found.study.run_fold(found.recipes[0], 0)
+    run_fold(found.study, found.recipes[0], 0, Executor())
     learned, checked = samples[0].held_out(0)
     assert set(learned.groups).isdisjoint(checked.groups)
     assert np.bincount(checked.groups)[checked.groups].tolist() == [3] * 15

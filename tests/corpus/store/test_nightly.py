@@ -58,7 +58,7 @@ def test_an_unchanged_file_is_not_read_again(tmp_path, store, opened):
     write(tmp_path / "in/0.jsonl", json_lines(POSTS[:1]))
     assert score(inputs, store).files_not_read == 2 and opened == ["0.jsonl", "notes.txt"]
     (tmp_path / "in/0.jsonl").unlink()
-    assert score(inputs, store, options=ReadOptions(source="other")).scored == 4
+    assert score(inputs, store, reading=ReadOptions(source="other")).scored == 4
     forget(store, authors=["writer2"], source="table")
     assert [score(inputs, store).skips["forgotten"] for _ in range(2)] == [1, 1]
 
@@ -161,7 +161,7 @@ def test_a_rejected_row_is_reported_once_even_if_its_file_is_read_again(tmp_path
 
     assert [rejected(models=["none"]), rejected()] == [2, 0]
     forget(store, authors=["writer2"])
-    assert [rejected(), rejected(), rejected(options=ReadOptions(private=True))] == [0, 0, 0]
+    assert [rejected(), rejected(), rejected(reading=ReadOptions(private=True))] == [0, 0, 0]
     assert Store.open(store).dataset("rejects").count_rows() == 2
     assert rejected(reread=True) == 2
     os.utime(export, (0, export.stat().st_mtime + 1))  # Tonight's export, under the same name.

@@ -12,7 +12,7 @@ from harken.jobs.train import train
 from harken.jobs.training.options import LabelOptions
 from tests.jobs.report.conftest import HOSTILE
 from tests.jobs.report.helpers import copies, shown
-from tests.labelled import PHRASES, fit_here, forum, saved
+from tests.labelled import PHRASES, forum, saved
 
 
 def show(page, store, **options):
@@ -222,7 +222,6 @@ def test_from_corrections_to_a_retrained_model(page, store, tmp_path, monkeypatc
     [note] = score([], store, models=[summary.out]).notes
     assert "did not do better on held-out labels" in note
     # Trained into the folder of the model in use, a model that is no better goes beside it.
-    fit_here(monkeypatch)
     again = train([store], summary.out, "tfidf", labels=options)
     assert again.out == f"{summary.out}/candidate" and "cannot be compared" in again.notes[0]
     show(page, store)

@@ -16,7 +16,7 @@ from harken.featurize.encoder.batching import Encoder
 from harken.featurize.encoder.hub import locate
 from harken.featurize.encoder.pretrained import PretrainedClassifier
 from harken.models.context import Context
-from harken.models.executor import Fitter
+from harken.models.executor import Executor
 from harken.models.model import Model
 from harken.models.networks import classifier
 from harken.models.networks.loop import Fit, Schedule
@@ -59,12 +59,12 @@ def tiny(tmp_path):
 
 
 def held_out(study, recipe):
-    pipeline = Fitter(recipe, study.seed).whole(study.extracts, study.fold_lesson(0))
+    pipeline = Executor().fit(recipe, study.extracts, study.fold_rows(0), study.seed)
     validation = Validation.of(study, recipe, [pipeline.raw(study.extracts, study.folds.tested)])
     pipeline.recipe = validation.recipe
-    record = TrainingRecord(validation.figures, 1, 1, study.seed, None, {}, [])
+    record = TrainingRecord(validation.metrics, 1, 1, study.seed, None, {}, [])
     return SavedModel(
-        Model(pipeline, study.levels, validation.decision, True), None, None, record, None
+        Model(pipeline, study.levels, validation.calibrator, True), None, None, record, None
     )
 
 
@@ -146,7 +146,7 @@ def test_a_wrong_backbone_is_refused_before_any_work(tmp_path, recipe, backbone,
 
 def test_a_holdout_parts_no_author_and_needs_every_level(tmp_path):
     study = setup(tmp_path, forum(), folds="holdout").study
-    lesson = study.fold_lesson(0)
+    lesson = study.fold_rows(0)
     learned, tested = (
         set(study.examples[e.rows].last("author")) for e in (lesson, lesson.validation)
     )

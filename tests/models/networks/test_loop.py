@@ -125,13 +125,15 @@ class Witnessed(Fit):
 def test_two_workers_end_with_equal_weights_which_are_those_of_one(ray, tmp_path):
     from ray import cloudpickle
 
-    from harken.jobs.runtime.torch_train import train
+    from harken.jobs.runtime.session import Session
     from tests.models.networks import test_loop
 
     cloudpickle.register_pickle_by_value(test_loop)
     alone, shared = line(), Witnessed(**vars(line()), folder=tmp_path)
     alone.run(Context())
-    scores = train(shared, str(tmp_path / "shared"), 2)
+    with Session() as session:
+        executor = replace(session.ray(), workers=2, checkpoints=str(tmp_path))
+        scores = executor.train(shared, "shared")
     first, second = (torch.load(tmp_path / f"worker-{rank}") for rank in range(2))
     assert scores[-1] > scores[0]
     assert torch.equal(first, second) and torch.equal(first, weights(shared))

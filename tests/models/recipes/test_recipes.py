@@ -8,13 +8,14 @@ import pytest
 
 from harken.corpus.errors import UsageError
 from harken.featurize.blocks.extracts import Extracts
+from harken.models.executor import Executor
 from harken.models.model import Model
 from harken.models.pipeline import Pipeline
 from harken.models.recipes.files import changed, from_toml, read_recipe, shipped, to_toml
 from harken.models.recipes.search_space import for_levels
 from harken.models.saving.card import TrainingRecord
 from harken.models.saving.saved import SavedModel
-from harken.models.validation.study import Validation
+from harken.models.validation.study import Validation, run_fold
 from tests.helpers import write
 from tests.labelled import authors, encoded, forum, setup, timelines
 
@@ -22,12 +23,12 @@ NO_TAGGER = [] if find_spec("en_core_web_sm") else ["features.pos=false"]
 
 
 def trained(study, recipe):
-    folds = [study.run_fold(recipe, number) for number in range(len(study.folds))]
+    folds = [run_fold(study, recipe, number, Executor()) for number in range(len(study.folds))]
     validation = Validation.of(study, recipe, folds)
-    pipeline = Pipeline(validation.recipe).fit(study.extracts, study.lesson(), study.seed)
-    record = TrainingRecord(validation.figures, len(folds), 1, study.seed, None, {}, [])
+    pipeline = Pipeline(validation.recipe).fit(study.extracts, study.training_rows(), study.seed)
+    record = TrainingRecord(validation.metrics, len(folds), 1, study.seed, None, {}, [])
     return SavedModel(
-        Model(pipeline, study.levels, validation.decision, True), None, None, record, None
+        Model(pipeline, study.levels, validation.calibrator, True), None, None, record, None
     )
 
 
@@ -86,7 +87,9 @@ def test_a_fold_learns_nothing_from_its_own_rows(tmp_path, model):
     y[tested] = 0
     other = replace(encoded(setup(tmp_path, posts).study, model), y=y, folds=study.folds)
     np.testing.assert_allclose(
-        study.run_fold(recipe, 0)[0], other.run_fold(recipe, 0)[0], atol=0.01
+        run_fold(study, recipe, 0, Executor())[0],
+        run_fold(other, recipe, 0, Executor())[0],
+        atol=0.01,
     )
 
 
@@ -107,9 +110,14 @@ def test_replies_can_be_all_that_tells(tmp_path, mode, blocks):
 def test_a_block_without_input_is_reported_and_left_out(tmp_path):
     found = setup(tmp_path, forum(), "triage-nb")
     assert list(found.recipes[0].blocks) == ["words", "affixes", "lexicon"]
-    assert found.notes == ["triage-nb: no post has votes, so the block kudos is left out"]
+    assert found.dataset.account.card_notes == [
+        "triage-nb: no post has votes, so the block kudos is left out"
+    ]
     found = setup(tmp_path, forum(), "ideation-svm", changes=["features.pos=false"])
-    assert (list(found.recipes[0].blocks), len(found.notes)) == (["words", "style", "markup"], 2)
+    assert (list(found.recipes[0].blocks), len(found.dataset.account.card_notes)) == (
+        ["words", "style", "markup"],
+        2,
+    )
 
 
 def test_without_the_english_pipeline_a_recipe_says_how_to_get_it(tmp_path, monkeypatch):
@@ -131,7 +139,7 @@ def test_a_users_ensemble_holds_its_dictionary(tmp_path):
     trained(found.study, found.recipes[0]).write(str(tmp_path / "model"))
     loaded = SavedModel.read(str(tmp_path / "model")).model
     assert loaded.recipe.name == "mine"
-    assert loaded.predict(Extracts(found.study.examples)).labels == found.labelled.labels
+    assert loaded.predict(Extracts(found.study.examples)).labels == found.dataset.labels
 
 
 @pytest.mark.parametrize(

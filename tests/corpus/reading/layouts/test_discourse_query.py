@@ -14,8 +14,8 @@ import psycopg
 import pytest
 from psycopg.types.numeric import Int8
 
+from tests.cluster.s3 import free_ports
 from tests.helpers import ROOT
-from tests.jobs.cluster.s3 import free_ports
 
 DEBIAN_FOLDERS = map(str, Path("/usr/lib/postgresql").glob("*/bin"))
 INITDB = shutil.which("initdb", path=os.pathsep.join([*DEBIAN_FOLDERS, os.environ["PATH"]]))

@@ -6,7 +6,7 @@ from tests.helpers import ROOT
 def test_the_cluster_file_fits_rays_schema_and_is_closed(ray):
     from ray.autoscaler._private.util import prepare_config, validate_config
 
-    from harken.jobs.runtime.capacity import MAX_GPUS
+    from harken.jobs.runtime.resources import MAX_GPUS
 
     config = prepare_config(yaml.safe_load((ROOT / "cluster.yaml").read_text()))
     validate_config(config)

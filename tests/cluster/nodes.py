@@ -12,8 +12,8 @@ from pathlib import Path
 import requests
 from huggingface_hub import constants
 
+from tests.cluster.s3 import free_ports
 from tests.helpers import HARKEN, ROOT, harken, write
-from tests.jobs.cluster.s3 import free_ports
 
 
 class Nodes:

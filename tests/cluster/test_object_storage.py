@@ -17,8 +17,8 @@ from harken.corpus.store.retry import StaleSnapshotError
 from harken.corpus.store.store import Store
 from harken.jobs.score import score
 from tests import helpers
+from tests.cluster.s3 import BUCKET, S3, WEED
 from tests.corpus.store.nights import Nights, with_features
-from tests.jobs.cluster.s3 import BUCKET, S3, WEED
 
 ODD_NAMES = ["a%20b", "c#d?e 100% é日"]
 
@@ -65,7 +65,7 @@ def test_a_dump_of_several_blocks_is_scored_into_a_bucket_as_on_disk(s3, tmp_pat
     for folder in (f"{s3.url}/night", str(tmp_path)):
         with replacing(f"{folder}/RC.zst") as file:
             file.write(dump)
-        summary = score([f"{folder}/RC.zst"], f"{folder}/store", options=ReadOptions(sample=0.002))
+        summary = score([f"{folder}/RC.zst"], f"{folder}/store", reading=ReadOptions(sample=0.002))
         assert (summary.read, summary.rejected, summary.scored > 0) == (5000, 0, True)
     remote = helpers.exported(f"{s3.url}/night/store")
     local = helpers.exported(tmp_path / "store")

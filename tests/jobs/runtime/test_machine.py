@@ -11,7 +11,7 @@ import pytest
 from harken.corpus import VERSION
 from harken.corpus.errors import UsageError
 from harken.jobs.runtime import gpus
-from harken.jobs.runtime.placement import Placement
+from harken.jobs.runtime.session import Session
 from tests.helpers import FORUM, HARKEN, harken
 
 ENDLESS = "FROM range(1000000000000000) AS t(i)"
@@ -117,7 +117,7 @@ def test_a_temporary_folder_that_cannot_work_is_refused(
 ):
     monkeypatch.setenv(variable, str(tmp_path / name))
     with pytest.raises(UsageError, match=f"{tmp_path}.*{cause}.* {variable} "):
-        Placement().applied().__enter__()
+        Session().__enter__()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has CPU affinity.")
@@ -127,10 +127,9 @@ import json, os
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 from harken.corpus.io.database import count_of, database
 from harken.jobs import inspect as inspection
-from harken.jobs.runtime import connection as cluster
-with cluster.connected(), database() as db:
-    from harken.jobs.runtime.capacity import Capacity
-    counts = [Capacity.now().cpus, count_of(db, "SELECT current_setting('threads')")]
+from harken.jobs.runtime.session import Session
+with Session() as session, database() as db:
+    counts = [session.ray().capacity().cpus, count_of(db, "SELECT current_setting('threads')")]
 print(json.dumps([*counts, inspection._estimate(1, 1_360_000).seconds]))
 """
     env = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
@@ -161,7 +160,9 @@ def test_gpus_that_run_no_kernel_are_hidden_and_the_job_says_so(listed_gpus, cap
 
 def test_the_gpus_that_work_are_kept(listed_gpus, monkeypatch):
     listed_gpus("3", "5", "7")
-    monkeypatch.setattr(gpus, "apart", lambda _: ["no kernel image is available", None, None])
+    monkeypatch.setattr(
+        gpus, "in_subprocess", lambda _: ["no kernel image is available", None, None]
+    )
     assert gpus.hide_unusable_gpus() == 2
     assert os.environ["CUDA_VISIBLE_DEVICES"] == "5,7"
 
@@ -170,7 +171,7 @@ def test_a_machine_without_gpus_starts_no_process_and_says_nothing(
     listed_gpus, monkeypatch, capsys
 ):
     listed_gpus()
-    monkeypatch.delattr(gpus, "apart")
+    monkeypatch.delattr(gpus, "in_subprocess")
     assert (gpus.hide_unusable_gpus(), capsys.readouterr().err) == (0, "")
 
 

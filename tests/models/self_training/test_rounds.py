@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 from scipy.special import log_softmax
 
 from harken.featurize.blocks.extracts import Extracts
+from harken.models.executor import Executor
 from harken.models.recipes.files import changed
 from harken.models.recipes.schema import SelfTraining
-from harken.models.self_training.candidates import CandidateBatch, Candidates, best
+from harken.models.self_training.candidates import CandidateBatch, Candidates
 from harken.models.self_training.pseudo_labels import PseudoLabels
-from harken.models.self_training.rounds import Fitter, self_train
+from harken.models.self_training.rounds import self_train
 from harken.models.self_training.to_label import varied
 from tests.labelled import setup, topics
 
@@ -29,7 +30,7 @@ def ready(folder, pool_posts, **settings):
     pool = Candidates(
         [CandidateBatch(rows, {block.extraction: others[block][rows]}) for rows in parts]
     )
-    return found.study, pool, Fitter(recipe, 0)
+    return found.study, recipe, pool, Executor()
 
 
 def test_the_papers_quotas():
@@ -43,7 +44,9 @@ def test_blocks_give_what_the_whole_pool_would_even_where_all_are_certain(seed, 
     rng, quota = np.random.default_rng(seed), np.array(quota)
     logs, posts = log_softmax(rng.integers(-3, 3, (40, 3)) * 100.0, axis=1), rng.permutation(40)
     parts = np.array_split(rng.permutation(40), blocks)
-    [joined] = best(([PseudoLabels.of(posts[p], logs[p], quota, 0)] for p in parts), [quota])
+    [joined] = Candidates(parts).best(
+        lambda p: [PseudoLabels.of(posts[p], logs[p], quota, 0)], None, [quota], Executor()
+    )
     assert joined.posts.tolist() == PseudoLabels.of(posts, logs, quota, 0).posts.tolist()
     margins = np.diff(np.sort(logs, axis=1))[:, -1]
     for level in range(3):
@@ -52,15 +55,21 @@ def test_blocks_give_what_the_whole_pool_would_even_where_all_are_certain(seed, 
 
 
 def test_a_pool_on_the_topic_helps_and_no_fold_meets_its_own_labels(tmp_path):
-    study, pool, fitter = ready(tmp_path, topics(600, seed=1))
-    outcome = self_train(study, pool, fitter)
-    assert outcome.kept and outcome.validation.figures.macro_f1 > outcome.rounds[0].macro_f1
-    assert [len(each.picks[-1]) for each in outcome.rounds[:2]] == [0, 90]
+    study, recipe, pool, executor = ready(tmp_path, topics(600, seed=1))
+    outcome = self_train(study, recipe, pool, executor)
+    assert outcome.kept and outcome.validation.metrics.macro_f1 > outcome.rounds[0].macro_f1
+    assert [len(each.pseudo_labels[-1]) for each in outcome.rounds[:2]] == [0, 90]
     y, tested = study.y.copy(), study.folds.split(0)[1]
     y[tested] = np.roll(y[tested], 1)
-    other = self_train(replace(study, y=y), pool, fitter)
-    assert other.rounds[1].picks[0].posts.tolist() == outcome.rounds[1].picks[0].posts.tolist()
-    assert other.rounds[1].picks[1].posts.tolist() != outcome.rounds[1].picks[1].posts.tolist()
+    other = self_train(replace(study, y=y), recipe, pool, executor)
+    assert (
+        other.rounds[1].pseudo_labels[0].posts.tolist()
+        == outcome.rounds[1].pseudo_labels[0].posts.tolist()
+    )
+    assert (
+        other.rounds[1].pseudo_labels[1].posts.tolist()
+        != outcome.rounds[1].pseudo_labels[1].posts.tolist()
+    )
 
 
 @pytest.mark.parametrize(
@@ -76,8 +85,11 @@ def test_without_a_round_that_holds_up_it_is_the_supervised_model(
             p | {"text": f"{p['text']} {q['text']}"}
             for p, q in zip(posts, posts[1:] + posts[:1], strict=True)
         ]
-    study, pool, fitter = ready(tmp_path, posts, **settings)
-    outcome, plain = self_train(study, pool, fitter), fitter.whole(study.extracts, study.lesson())
+    study, recipe, pool, executor = ready(tmp_path, posts, **settings)
+    outcome, plain = (
+        self_train(study, recipe, pool, executor),
+        executor.fit(recipe, study.extracts, study.training_rows(), 0),
+    )
     assert outcome.kept == 0 and reason in outcome.stopped
     assert np.array_equal(outcome.pipeline.estimator.slopes_, plain.estimator.slopes_)
 

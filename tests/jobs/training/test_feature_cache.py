@@ -1,6 +1,6 @@
 """What training keeps in a store, and what it leaves out. A text's length is its features."""
 
-from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,22 +11,27 @@ from harken.corpus.reading.options import ReadOptions
 from harken.corpus.schema import FEATURES, in_memory
 from harken.corpus.store.store import Store
 from harken.jobs.forget import forget
+from harken.jobs.runtime.session import Session
 from harken.jobs.score import score
 from harken.jobs.status import status
-from harken.jobs.training.labelled import LabelledSet, Sources
+from harken.jobs.training.feature_cache import cache_for, with_features
+from harken.jobs.training.labelled import read_dataset
 from harken.jobs.training.options import LabelOptions
-from harken.models.recipes.files import read_recipe
 from tests.labelled import forum, saved
 
 
 def read(store, posts):
     inputs = [saved(Path(store).parent, posts, "labelled.jsonl")]
-    sources = Sources.of(inputs, ReadOptions(), LabelOptions(store=store), "post")
-    return LabelledSet.read(sources, read_recipe("tfidf"), ())
+    return read_dataset(
+        inputs, unit="post", reading=ReadOptions(), options=LabelOptions(store=store)
+    )
 
 
-def encoded(labelled):
-    return labelled.encoded(labelled.sources.affect(None), ExitStack())
+def encoded(dataset):
+    with Session() as session:
+        cache = cache_for(dataset, session)
+        posts, dataset.account.encoded = with_features(dataset.examples.posts, cache, session)
+    return replace(dataset, examples=replace(dataset.examples, posts=posts))
 
 
 def test_training_posts_never_enter_the_store_and_bar_no_real_post(store, tmp_path):

@@ -18,9 +18,9 @@ from harken.featurize.scores import NAMES
 from harken.jobs.score import score
 from harken.models.saving.saved import SavedModel
 from tests import checkpoints
+from tests.cluster.nodes import cluster
+from tests.cluster.s3 import S3, WEED
 from tests.helpers import FORUM, HARKEN, exported, harken, json_lines, until, write
-from tests.jobs.cluster.nodes import cluster
-from tests.jobs.cluster.s3 import S3, WEED
 from tests.labelled import forum, topics
 from tests.models.saving.test_saved import assert_no_kill_loses_a_model
 

@@ -36,7 +36,7 @@ def test_refusal(model, tmp_path, arguments, message):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, jobs.cli; print(*sys.modules)"
+    code = "import sys, harken.jobs.cli; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert {"typer"} == {"typer", "ray", "torch", "pyarrow", "numpy"} & set(loaded.split())
     assert "--column" in harken("score", "--help").stdout

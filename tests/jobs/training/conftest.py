@@ -1,0 +1,1 @@
+from tests.corpus.store.conftest import store  # noqa: F401
