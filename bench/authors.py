@@ -53,7 +53,9 @@ def authors(data: Path, cache: Path, recipes: list[str]) -> Iterator[list[str]]:
     for recipe in recipes:
         with tempfile.TemporaryDirectory() as out:
             posts, start = [str(data / "cssrs/author_posts.parquet")], time.perf_counter()
-            own = train(posts, out, recipe, None, labels, FitOptions(folds="fold"))
+            own = train(
+                posts, out, recipe=recipe, labels=labels, fit=FitOptions(folds="fold")
+            ).metrics
         others = own.weighted_f1, own.accuracy, own.flagged.auc
         seconds = f"{time.perf_counter() - start:,.0f} s"
         yield [f"`{recipe}`", with_interval(own), *(f"{each:.3f}" for each in others), seconds]
@@ -67,9 +69,9 @@ def moments(data: Path, cache: Path, recipes: list[str]) -> Iterator[list[str]]:
     for recipe in recipes:
         with tempfile.TemporaryDirectory() as out:
             start = time.perf_counter()
-            train(learned, out, recipe, None, kept)
+            train(learned, out, recipe=recipe, labels=kept)
             seconds = f"{time.perf_counter() - start:,.0f} s"
-            own = evaluate(tested, out, None, kept_too)
+            own = evaluate(tested, out, labels=kept_too).metrics
         others = (f"{own.timelines[name].f1:.3f}" for name in ("window_3", "coverage"))
         yield [f"`{recipe}`", with_interval(own), *others, seconds]
 

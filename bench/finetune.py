@@ -37,9 +37,9 @@ def rows(
     fit = FitOptions(backbone=backbone, checkpoints=str(cache / "fits"), changes=changes)
     for recipe in recipes:
         out, start = str(cache / "models" / recipe), time.perf_counter()
-        holdout = train(learned, out, recipe, None, kept, fit, workers)
+        holdout = train(learned, out, recipe=recipe, labels=kept, fit=fit, workers=workers).metrics
         minutes = f"{(time.perf_counter() - start) / 60:.1f} min"
-        test = evaluate(tested, out, None, kept_too)
+        test = evaluate(tested, out, labels=kept_too).metrics
         yield [f"`{recipe}`", with_interval(holdout), with_interval(test), minutes]
 
 
@@ -57,7 +57,7 @@ def predicting_once() -> Iterator[None]:
 
     with (
         mock.patch.object(Transformer, "predict_log_proba", recall),
-        mock.patch("harken.jobs.training.ray_fitter.WORTH_A_POOL", math.inf),
+        mock.patch("harken.models.executor.SLOW_POSTS_WORTH_RAY", math.inf),
     ):
         yield
 

@@ -21,7 +21,7 @@ def main() -> None:
     posts["created_at"] = times + (pd.Timestamp.now("UTC") - pd.Timedelta(hours=3) - times.max())
     with tempfile.TemporaryDirectory() as folder:
         posts.to_csv(f"{folder}/forum.csv", index=False)
-        score([f"{folder}/forum.csv"], f"{folder}/store", options=ReadOptions(site=SITE))
+        score([f"{folder}/forum.csv"], f"{folder}/store", reading=ReadOptions(site=SITE))
         report(f"{folder}/store", f"{folder}/report.html")
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))

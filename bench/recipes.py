@@ -54,10 +54,12 @@ class Set:
     def measure(self, recipe: str, cache: Path) -> str:
         with tempfile.TemporaryDirectory() as out:
             own = self.training
-            figures = train([str(own.posts)], out, recipe, None, own.options(cache), self.fit)
+            result = train(
+                [str(own.posts)], out, recipe=recipe, labels=own.options(cache), fit=self.fit
+            )
             if own := self.test:
-                figures = evaluate([str(own.posts)], out, None, own.options(cache))
-        return with_interval(figures)
+                result = evaluate([str(own.posts)], out, labels=own.options(cache))
+        return with_interval(result.metrics)
 
 
 def sets(data: Path, folder: Path) -> dict[str, Set]:

@@ -4,7 +4,6 @@ The rounds are those of `harken self-train`. Each run fits in one Ray task, on r
 """
 
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,10 +14,13 @@ from bench.common import table
 from harken.featurize.blocks.extracts import Extracts
 from harken.featurize.examples import Rows
 from harken.jobs.runtime.connection import connected
+from harken.jobs.runtime.session import Session
+from harken.jobs.training.extraction import extract_study
 from harken.jobs.training.options import FitOptions, LabelOptions, SelfTrainingOptions
-from harken.jobs.training.setup import Setup
-from harken.jobs.training.unlabelled import Unlabelled
-from harken.models.executor import Fitter
+from harken.jobs.training.setup import load_labelled, make_folds
+from harken.jobs.training.unlabelled import extract_candidates, find_eligible
+from harken.jobs.training.unlabelled_input import read_beside
+from harken.models.executor import Executor
 from harken.models.metrics.classification import macro_f1
 from harken.models.recipes.schema import Recipe
 from harken.models.self_training.candidates import CandidateBatch, Candidates
@@ -51,41 +53,42 @@ def run(case: Case, job: tuple[Recipe, int, int]) -> tuple[float, float, bool]:
     )
     extracts = Extracts(whole.examples[own], {key: x[own] for key, x in known.items()})
     folds = Folds.stratified(whole.y[own], groups[own], recipe.folds, seed)
-    study, fitter = Study(extracts, whole.levels, whole.y[own], folds, seed), Fitter(recipe, seed)
-    outcome = self_train(study, pool, fitter)
+    study = Study(extracts, whole.levels, whole.y[own], folds, seed)
+    outcome = self_train(study, recipe, pool, Executor())
     plain = (
-        fitter.whole(extracts, study.lesson()),
-        Validation.of(study, recipe, outcome.rounds[0].folds),
+        Executor().fit(recipe, extracts, study.training_rows(), seed),
+        Validation.of(study, recipe, outcome.rounds[0].outputs),
     )
     scores = []
     for pipeline, validation in (plain, (outcome.pipeline, outcome.validation)):
-        logs, decision = (
-            pipeline.predict_log_proba(whole.extracts, case.tested),
-            validation.decision,
-        )
-        scores.append(macro_f1(whole.y[case.tested], decision.call(decision.probabilities(logs))))
+        logs = pipeline.predict_log_proba(whole.extracts, case.tested)
+        called = validation.calibrator.call(validation.calibrator.probabilities(logs))
+        scores.append(macro_f1(whole.y[case.tested], called))
     return scores[0], scores[1], outcome.kept > 0
 
 
 def case_of(
-    name: str, data: Path, cache: Path, recipe: str, stack: ExitStack
+    name: str, data: Path, cache: Path, recipe: str, session: Session
 ) -> tuple[Case, Recipe]:
     kept = LabelOptions(store=str(cache))
     if name == "cssrs":
         inputs, fit = [data / "cssrs/posts.parquet"], FitOptions(folds="fold")
     else:
         inputs, fit = [data / f"ltedi/{split}.parquet" for split in ("train", "test")], FitOptions()
-    reddit = SelfTrainingOptions([str(data / "reddit/posts.parquet")])
-    setup = Setup.of(list(map(str, inputs)), [recipe], None, kept, fit, reddit).extracted(stack)
-    is_test = np.array([own.startswith("test") for own in setup.study.examples.last("id")])
-    case = Case(
-        setup.study, np.flatnonzero(setup.study.folds.fold >= 3 if name == "cssrs" else is_test)
+    recipes, dataset = load_labelled(
+        list(map(str, inputs)), [recipe], reading=None, labels=kept, fit=fit
     )
-    if name == "off-topic" and (pool := Unlabelled.read(setup, stack)):
-        case = replace(
-            case, other_pool=Candidates(pool.extracted(setup, f"{cache}-spare", stack)[1])
-        )
-    return case, setup.recipes[0]
+    study = extract_study(
+        make_folds(dataset, recipes, fit), dataset, recipes, session, session.ray()
+    )
+    is_test = np.array([own.startswith("test") for own in study.examples.last("id")])
+    case = Case(study, np.flatnonzero(study.folds.fold >= 3 if name == "cssrs" else is_test))
+    if name == "off-topic":
+        reddit = SelfTrainingOptions([str(data / "reddit/posts.parquet")])
+        eligible = find_eligible(read_beside(dataset, reddit, session), dataset, recipes, session)
+        candidates = extract_candidates(eligible, dataset, recipes, session, session.ray())
+        case = replace(case, other_pool=candidates)
+    return case, recipes[0]
 
 
 def rows(
@@ -93,12 +96,12 @@ def rows(
 ) -> Iterator[list[object]]:
     for name in sets:
         for own in recipes:
-            with ExitStack() as stack:
-                case, recipe = case_of(name, data, cache, own, stack)
-                from harken.jobs.runtime.tasks import map_tasks
-
+            with Session() as session:
+                case, recipe = case_of(name, data, cache, own, session)
                 jobs = [(recipe, count, seed) for count in labels for seed in range(seeds)]
-                results = np.array(list(map_tasks(run, case, jobs))).reshape(len(labels), seeds, 3)
+                results = np.array(list(session.ray().map(run, case, jobs))).reshape(
+                    len(labels), seeds, 3
+                )
             for count, (before, after, kept) in zip(
                 labels, results.transpose(0, 2, 1), strict=True
             ):
@@ -124,7 +127,7 @@ def main(
 ) -> None:
     """CACHE is a store that keeps the features."""
     header = [
-        "Candidates",
+        "Unlabelled",
         "Recipe",
         "Labels",
         "Supervised",

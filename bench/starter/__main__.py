@@ -1,7 +1,6 @@
 """Train the starter model with `train`, measure it on held-out communities, and save it."""
 
 import tempfile
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
@@ -14,9 +13,11 @@ from bench.starter.data import ADVICE, lessons, reddit
 from harken.corpus.reading.options import ReadOptions
 from harken.featurize.blocks.extracts import Extracts
 from harken.jobs.runtime.connection import connected
+from harken.jobs.runtime.session import Session
 from harken.jobs.scoring.affect_choice import AffectChoice
 from harken.jobs.train import train
-from harken.jobs.training.labelled import LabelledSet, Sources
+from harken.jobs.training.feature_cache import cache_for, with_features
+from harken.jobs.training.labelled import read_dataset
 from harken.jobs.training.options import FitOptions, LabelOptions
 from harken.models.saving.saved import STARTER, SavedModel
 
@@ -28,10 +29,12 @@ def measure(
     saved: SavedModel, posts: pd.DataFrame, file: Path, cache: Path, advice: list[str]
 ) -> str:
     posts.to_parquet(file)
-    sources = Sources.of([str(file)], ReadOptions(), LabelOptions(store=str(cache)), "post")
-    held = LabelledSet.read(sources, saved.model.recipe, saved.model.levels)
-    with ExitStack() as ray:
-        examples = held.encoded(AffectChoice(saved.affect, saved.adapter), ray).examples
+    options = LabelOptions(store=str(cache))
+    held = read_dataset([str(file)], unit="post", reading=ReadOptions(), options=options)
+    with Session() as session:
+        features = cache_for(held, session, affect=AffectChoice(saved.affect, saved.adapter))
+        encoded, _ = with_features(held.examples.posts, features, session)
+    examples = replace(held.examples, posts=encoded)
     said = saved.model.predict(Extracts(examples))
     rows = pd.DataFrame({"kind": held.labels, "community": examples.last("community")})
     rows = rows.assign(label=said.labels, risk=said.risk)
@@ -66,7 +69,13 @@ def main(
         lessons(data, learned).to_parquet(folder / "lessons.parquet")
         options = LabelOptions(group_by=["family"], store=str(cache))
         fit = FitOptions(min_recall=_MIN_RECALL)
-        train([str(folder / "lessons.parquet")], f"{name}/model", "starter", None, options, fit)
+        train(
+            [str(folder / "lessons.parquet")],
+            f"{name}/model",
+            recipe="starter",
+            labels=options,
+            fit=fit,
+        )
         saved, posts = SavedModel.read(f"{name}/model"), reddit(data).query("split == @held_out")
         figures = measure(saved, posts, folder / "held.parquet", cache, ADVICE[held_out])
     print(figures)
