@@ -25,10 +25,10 @@ import harken
 from harken.api.calls import PRIVATE_UMASK
 from harken.corpus.errors import JobError, UsageError, describe
 from harken.corpus.io.interrupts import handle_signals
+from harken.jobs.output.terminal import LOG_SECONDS
 
 _Result = TypeVar("_Result")
 _POLL_SECONDS = 0.2
-_LOG_SECONDS = 5
 _SECONDS_TO_CLEAN_UP = 120
 
 
@@ -83,7 +83,11 @@ def in_child(job: Callable[[], _Result]) -> _Result:
 def _child_environment() -> dict[str, str]:
     """Let the child import this copy of Harken, which the caller may have put on `sys.path`."""
     folders = [os.environ.get("PYTHONPATH"), str(Path(harken.__file__).parents[1])]
-    settings = {"PYTHONPATH": os.pathsep.join(filter(None, folders)), "PYTHONIOENCODING": "utf-8"}
+    settings = {
+        "PYTHONPATH": os.pathsep.join(filter(None, folders)),
+        "PYTHONIOENCODING": "utf-8",
+        LOG_SECONDS: "5",
+    }
     if sys.stderr.isatty():
         settings["TTY_COMPATIBLE"] = "1"  # rich then draws its bar, although into a pipe.
     return os.environ | settings
@@ -129,9 +133,6 @@ def _outcome() -> Any:
         job = pickle.load(sys.stdin.buffer)
         handle_signals()
         threading.Thread(target=_end_with_caller, daemon=True).start()
-        from harken.jobs.output import terminal
-
-        os.environ[terminal.LOG_SECONDS] = str(_LOG_SECONDS)
         return job()
     except (UsageError, JobError, OSError) as error:
         return error

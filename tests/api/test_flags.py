@@ -1,8 +1,10 @@
 import ast
+import inspect
 import re
 
 import pytest
 
+import harken
 from harken.api.flags import ARGUMENTS, COMMAND_ONLY, PHRASES, as_arguments
 from tests.helpers import ROOT
 
@@ -38,6 +40,12 @@ def test_no_message_keeps_a_flag_of_the_api_outside_a_command():
         reworded = re.sub(r"harken [a-z].*", "", as_arguments(message))
         assert set(FLAG.findall(reworded)) <= COMMAND_ONLY, message
         assert "INPUT" not in reworded, message
+
+
+def test_every_argument_in_the_table_exists():
+    functions = (harken.read, harken.train, harken.score, harken.export, harken.Model.save)
+    names = {name for function in functions for name in inspect.signature(function).parameters}
+    assert {argument.name for argument in ARGUMENTS.values()} <= names
 
 
 @pytest.mark.parametrize(
