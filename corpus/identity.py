@@ -56,12 +56,13 @@ def _casefold_sql(value: str) -> str:
         for letter in map(chr, range(_LAST_CASED + 1))
         if letter.casefold() != letter.lower() or len(letter.lower()) > 1
     }
+    odd = "".join(folds)
     pairs = ", ".join(f"'{letter}': '{folded}'" for letter, folded in folds.items())
     return f"""
-        CASE WHEN regexp_matches({value}, '[{"".join(folds)}]') THEN array_to_string(
+        CASE WHEN regexp_matches({value}, '[{odd}]') THEN array_to_string(
             list_transform(
-                string_split({value}, ''),
-                lambda letter: coalesce((MAP {{{pairs}}})[letter], lower(letter))
+                regexp_extract_all({value}, '[{odd}]|[^{odd}]+'),
+                lambda piece: coalesce((MAP {{{pairs}}})[piece], lower(piece))
             ),
             ''
         ) ELSE lower({value}) END

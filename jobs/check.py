@@ -30,39 +30,41 @@ _WHAT_MAY_BE_LOST = {
 
 @dataclass(frozen=True)
 class CheckResult:
+    """The files that were repaired, those that are still damaged, and what to do next."""
+
     store: str
     damaged: list[Damage]
-    """What is still damaged."""
     repaired: list[Damage]
     notes: list[str]
 
     def __str__(self) -> str:
         folder = self.store.rstrip("/")
-        lines = [f"Repaired: {folder}/{each.file} {each.problem}" for each in self.repaired]
-        lines += [f"Damaged: {folder}/{each.file} {each.problem}" for each in self.damaged]
+        lines = [f"Repaired: {folder}/{bad.file} {bad.problem}" for bad in self.repaired]
+        lines += [f"Damaged: {folder}/{bad.file} {bad.problem}" for bad in self.damaged]
         if not self.damaged:
             lines.append(f"Every file of {self.store} is whole.")
         return "\n".join([*lines, *self.notes])
 
 
 def check(location: str, *, repair: bool = False) -> CheckResult:
-    """Read every file that the store uses. Without `repair`, nothing is written."""
+    """Read every file that the store uses, and name the bad ones. Only `repair` writes."""
     Store.require(location)
-    found = _all_damage(location)
-    if not repair or not found:
-        return CheckResult(location, found, [], [how_to_repair(location)] if found else [])
+    damage = _all_damage(location)
+    if not repair or not damage:
+        advice = [how_to_repair(location)] if damage else []
+        return CheckResult(location, damaged=damage, repaired=[], notes=advice)
 
     Store.check_writable(location)
-    repair_tables(location, found)
+    repair_tables(location, damage)
     store = Store.open(location)
     _restore_copies(store)
-    left = _all_damage(location)
+    remaining = _all_damage(location)
 
-    folders = {each.folder for each in found}
+    folders = {bad.folder for bad in damage}
     notes = [note for table, note in _WHAT_MAY_BE_LOST.items() if table in folders]
-    if any(each.folder == "adapters" for each in left):
+    if any(bad.folder == "adapters" for bad in remaining):
         notes.append("Copy the affect adapter that the store was made with to that name.")
-    if any(each.folder == "models" for each in left):
+    if any(bad.folder == "models" for bad in remaining):
         notes.append(
             f"Give the store its model again: harken score --store {shlex.quote(location)} "
             "--model DIR"
@@ -71,15 +73,16 @@ def check(location: str, *, repair: bool = False) -> CheckResult:
         with Session() as session:
             for choice in chosen_models(store).values():
                 predict(store, choice, session, COMMIT_SECONDS)
-    return CheckResult(location, left, [each for each in found if each not in left], notes)
+    repaired = [bad for bad in damage if bad not in remaining]
+    return CheckResult(location, damaged=remaining, repaired=repaired, notes=notes)
 
 
 def _all_damage(location: str) -> list[Damage]:
-    found = find_damage(location, thorough=True)
+    damage = find_damage(location, thorough=True)
     # These two logs say which adapter and which models the store should have.
-    if any(each.file.startswith("posts/_") or each.folder == "choices" for each in found):
-        return found
-    return [*found, *_damaged_copies(Store(location))]
+    if any(bad.file.startswith("posts/_") or bad.folder == "choices" for bad in damage):
+        return damage
+    return [*damage, *_damaged_copies(Store(location))]
 
 
 def _damaged_copies(store: Store) -> Iterator[Damage]:

@@ -1,1 +1,1 @@
-"""Where scored posts are kept: Delta tables, at a path or in object storage."""
+"""Keep scored posts in Delta tables, at a path or in object storage."""

@@ -10,28 +10,34 @@ _COMMIT_BYTES = 64 << 20
 
 
 class Appender:
-    """Counts the rows that it has committed."""
+    """A buffer that commits its rows every so many seconds, and counts them in `rows`."""
 
     def __init__(self, commit: Callable[[pa.Table], None], seconds: float = COMMIT_SECONDS) -> None:
-        self.commit, self.seconds, self.rows = commit, seconds, 0
-        self._held: list[pa.Table] = []
+        self.commit = commit
+        self.seconds = seconds
+        self.rows = 0
+        self._pending: list[pa.Table] = []
 
-    def drain(self, tables: Iterable[pa.Table]) -> None:
-        """Append them all. If an error or Ctrl-C stops them, those that came are kept."""
-        due, size = time.monotonic() + self.seconds, 0
+    def drain(self, batches: Iterable[pa.Table]) -> None:
+        """Append all the batches. If an error or Ctrl-C stops them, those that came are kept."""
+        due = time.monotonic() + self.seconds
+        size = 0
         try:
-            for table in tables:
-                self._held.append(table)
-                size += table.nbytes
+            for batch in batches:
+                self._pending.append(batch)
+                size += batch.nbytes
                 if time.monotonic() >= due or size >= _COMMIT_BYTES:
                     self._commit()
-                    due, size = time.monotonic() + self.seconds, 0
+                    due = time.monotonic() + self.seconds
+                    size = 0
         finally:
             self._commit()
 
     def _commit(self) -> None:
-        held, self._held = self._held, []
-        if held:
-            rows = pa.concat_tables(held)
+        batches = self._pending
+        # Emptied first, so that rows whose commit fails are not offered again.
+        self._pending = []
+        if batches:
+            rows = pa.concat_tables(batches)
             self.commit(rows)
             self.rows += rows.num_rows

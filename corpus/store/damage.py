@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import duckdb
 import pyarrow as pa
@@ -16,31 +17,35 @@ from harken.corpus.io.locations import absolute, filesystem
 from harken.corpus.store.delta import Table
 from harken.corpus.store.format import FEATURE_CACHE, SHAPES, TABLES
 from harken.corpus.store.log import FOLDER, Log
+from harken.corpus.store.retry import StaleSnapshotError, retry_if_stale
 
 REPAIRING = "_repairing"
 """A file that stands in a table's folder until its repair is finished."""
-_NAMED = 3
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
 class Damage:
+    """A bad file of a store, and what is wrong with it."""
+
     file: str
-    """Its path inside the store."""
+    """The path inside the store."""
     problem: str
 
     @property
     def folder(self) -> str:
+        """The table or other part of the store that the file belongs to."""
         return self.file.partition("/")[0]
 
 
-def find_damage(store: str, thorough: bool = False) -> list[Damage]:
+def find_damage(store: str, *, thorough: bool = False) -> list[Damage]:
     """List the bad files of every table.
 
     The quick search compares each log with a listing. A `thorough` one also reads every byte.
     """
     location = absolute(store)
     reached: dict[str, int] = {}
-    found = []
+    damage = []
     # `runs` comes first, so that a run which ends meanwhile cannot make another table look short.
     for name in SHAPES:
         files = filesystem(f"{location}/{name}")
@@ -48,10 +53,10 @@ def find_damage(store: str, thorough: bool = False) -> list[Damage]:
         if name == FEATURE_CACHE and not log.entries:
             continue
 
-        faults = log.faults(reached.get(name, 0), thorough)
+        faults = log.faults(reached.get(name, 0), thorough=thorough)
         try:
             table = Table(f"{location}/{name}", SHAPES[name])
-            faults |= _data_faults(table, thorough)
+            faults |= retry_if_stale(partial(_data_faults, table, thorough=thorough))
             if name == "runs":
                 reached = table.noted_versions(TABLES)
         except (DeltaError, OSError) as error:
@@ -61,22 +66,23 @@ def find_damage(store: str, thorough: bool = False) -> list[Damage]:
             faults = faults or {FOLDER: "cannot be read"}
         if files.get_file_info(REPAIRING).is_file:
             faults[REPAIRING] = "shows that a repair was interrupted"
-        found += [Damage(f"{name}/{path}", problem) for path, problem in sorted(faults.items())]
-    return found
+        damage += [Damage(f"{name}/{path}", problem) for path, problem in sorted(faults.items())]
+    return damage
 
 
-def refuse_damage(store: str, thorough: bool = False) -> None:
+def refuse_damage(store: str, *, thorough: bool = False) -> None:
     """Raise an error that names the store's bad files, if it has any."""
-    found = find_damage(store, thorough)
-    if not found:
+    damage = find_damage(store, thorough=thorough)
+    if not damage:
         return
-    named = [f"{store.rstrip('/')}/{each.file} {each.problem}" for each in found[:_NAMED]]
-    if len(found) > _NAMED:
-        named.append(f"{len(found) - _NAMED:,} more files are bad")
+    named = [f"{store.rstrip('/')}/{bad.file} {bad.problem}" for bad in damage[:_MOST_NAMED]]
+    if len(damage) > _MOST_NAMED:
+        named.append(f"{len(damage) - _MOST_NAMED:,} more files are bad")
     raise JobError(f"The store is damaged: {'; '.join(named)}. {how_to_repair(store)}") from None
 
 
 def how_to_repair(store: str) -> str:
+    """Say what a user can do about a damaged store."""
     return f"Restore it from a backup, or run: harken check --store {shlex.quote(store)} --repair"
 
 
@@ -107,21 +113,21 @@ def is_readable(files: fs.FileSystem, path: str) -> bool:
     return True
 
 
-def _data_faults(table: Table, thorough: bool) -> dict[str, str]:
-    """Check the files that the log names, and again on a later snapshot if some have gone."""
-    while True:
-        present = {info.path: info.size for info in table.files.get_file_info(fs.FileSelector(""))}
-        faults = {}
-        for path, size in table.sizes().items():
-            try:
-                if path not in present:
-                    faults[path] = "is missing"
-                elif present[path] != size:
-                    faults[path] = f"has {present[path]:,} bytes in place of {size:,}"
-                elif thorough and not is_readable(table.files, path):
-                    faults[path] = "is garbled"
-            except FileNotFoundError:
+def _data_faults(table: Table, *, thorough: bool) -> dict[str, str]:
+    """Say what is wrong with each bad file that the table's log names."""
+    present = {info.path: info.size for info in table.files.get_file_info(fs.FileSelector(""))}
+    faults = {}
+    for path, size in table.sizes().items():
+        try:
+            if path not in present:
                 faults[path] = "is missing"
-        # `forget` may have replaced them since this snapshot was taken.
-        if not faults or not table.refresh():
-            return faults
+            elif present[path] != size:
+                faults[path] = f"has {present[path]:,} bytes in place of {size:,}"
+            elif thorough and not is_readable(table.files, path):
+                faults[path] = "is garbled"
+        except FileNotFoundError:
+            faults[path] = "is missing"
+    # `forget` may have replaced the files since this snapshot was taken.
+    if faults and table.refresh():
+        raise StaleSnapshotError
+    return faults

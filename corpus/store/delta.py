@@ -1,11 +1,11 @@
-"""One Delta table. Harken writes its files, and commits only on the snapshot that it has read."""
+"""Write the files of one Delta table, and commit them only on the snapshot that was read."""
 
 import json
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from itertools import accumulate, groupby
 from pathlib import Path
 
 import pyarrow as pa
@@ -35,23 +35,25 @@ _KEEP_OLD_ENTRIES = PostCommitHookProperties(cleanup_expired_logs=False)
 _REPEATING = ["source", "kind", "community", "affect", "model", "label", "run", "file", "salt"]
 _GROUP_ROWS = 2048
 SMALL_FILES = 24
-_SMALL_BYTES, _MERGED_BYTES = 16 << 20, 64 << 20
+_SMALL_BYTES = 16 << 20
+_MERGED_BYTES = 64 << 20
 # A reader of an earlier snapshot has this long to finish.
 GRACE_HOURS = 24
 
 
 class Table:
-    """A snapshot. It moves on only by its own commits, or when one of them is found stale."""
+    """A snapshot of a table, which moves on only by its own commits or when one is found stale."""
 
     def __init__(self, location: str, schema: pa.Schema) -> None:
-        self.location, self.schema = location, schema
+        self.location = location
+        self.schema = schema
         uri, options = delta_address(location)
         self.delta = DeltaTable(uri, storage_options=options)
         self.files = filesystem(location)
 
     @staticmethod
     def create(location: str, schema: pa.Schema, settings: dict[str, str]) -> None:
-        """Unless another run has just done so."""
+        """Make an empty table, unless another run has just done so."""
         uri, options = delta_address(location)
         try:
             DeltaTable.create(
@@ -83,12 +85,14 @@ class Table:
 
     def note_versions(self, versions: Mapping[str, int]) -> None:
         """Note in the log how far other tables have come, so that a loss of their entries shows."""
-        retry_if_stale(lambda: self._commit([], [], versions))
+        retry_if_stale(lambda: self._commit(added=[], removed=[], noted=versions))
 
     def noted_versions(self, tables: Iterable[str]) -> dict[str, int]:
+        """Read back how far these tables had come, as `note_versions` last noted it."""
         return {name: self.delta.transaction_version(name) or 0 for name in tables}
 
     def dataset(self) -> ds.Dataset:
+        """Open this snapshot's rows as an Arrow dataset."""
         # For object storage deltalake's own choice is better: it knows the files' sizes.
         files = None if is_remote(self.location) else self.files
         return self.delta.to_pyarrow_dataset(filesystem=files)
@@ -98,7 +102,7 @@ class Table:
         self._commit([self._write(rows)], [])
 
     def extend(self, rows: pa.Table) -> None:
-        """Append rows that hold whatever other writers have committed."""
+        """Append rows that are right whatever other writers have committed meanwhile."""
         retry_if_stale(lambda: self.append(rows))
 
     def compact(self) -> None:
@@ -106,22 +110,26 @@ class Table:
 
         If another writer commits meanwhile, it is left to a later run.
         """
-        files = pa.table(self.delta.get_add_actions()).select(["path", "size_bytes", "num_records"])
-        # Rows that repeat take next to no room in a file, but their full size in memory.
-        sizes = {f["path"]: max(f["size_bytes"], 100 * f["num_records"]) for f in files.to_pylist()}
-        small = {path: size for path, size in sizes.items() if size < _SMALL_BYTES}
+        small = self._small_files()
         if len(small) < SMALL_FILES:
             return
-        fragments = [each for each in self.dataset().get_fragments() if each.path in small]
-        ends = accumulate(small[each.path] for each in fragments)
+        groups: defaultdict[int, list[ds.Fragment]] = defaultdict(list)
+        total = 0
+        for fragment in self.dataset().get_fragments():
+            if fragment.path in small:
+                total += small[fragment.path]
+                groups[total // _MERGED_BYTES].append(fragment)
         with suppress(StaleSnapshotError, FileNotFoundError):  # The second is an erasure's doing.
-            for _, group in groupby(
-                zip(ends, fragments, strict=True), lambda e: e[0] // _MERGED_BYTES
-            ):
-                merged = [fragment for _, fragment in group]
-                rows = pa.concat_tables(fragment.to_table(self.schema) for fragment in merged)
-                self._commit([self._write(rows)], [fragment.path for fragment in merged])
-            self._delete(self.delta.vacuum(GRACE_HOURS, True, False, full=True))
+            for group in groups.values():
+                rows = pa.concat_tables(fragment.to_table(self.schema) for fragment in group)
+                self._commit([self._write(rows)], [fragment.path for fragment in group])
+            unused = self.delta.vacuum(
+                retention_hours=GRACE_HOURS,
+                dry_run=True,
+                enforce_retention_duration=False,
+                full=True,
+            )
+            self._delete(unused)
             self.delta.cleanup_metadata()
 
     def replace(self, paths: list[str], tables: Iterable[pa.Table]) -> None:
@@ -133,15 +141,29 @@ class Table:
         """Take out every row, and delete every file."""
         self._commit_and_purge([], list(self.sizes()))
 
-    def erase(self, columns: Sequence[str], doomed: Callable[[pa.Table], pa.Array]) -> None:
-        """Take out the rows that `doomed` marks, by these columns, and delete all unused files."""
-        added, removed = [], []
+    def erase(self, columns: Sequence[str], to_erase: Callable[[pa.Table], pa.Array]) -> None:
+        """Take out the rows that `to_erase` marks, given these columns, and delete unused files."""
+        added = []
+        removed = []
         for fragment in self.dataset().get_fragments():
-            if (marked := doomed(fragment.to_table(self.schema, list(columns)))).true_count:
-                removed.append(fragment.path)
-                kept = fragment.to_table(self.schema).filter(pc.invert(marked))
-                added += [self._write(kept)] if kept.num_rows else []
+            mask = to_erase(fragment.to_table(self.schema, list(columns)))
+            if not mask.true_count:
+                continue
+            removed.append(fragment.path)
+            remaining = fragment.to_table(self.schema).filter(pc.invert(mask))
+            if remaining.num_rows:
+                added.append(self._write(remaining))
         self._commit_and_purge(added, removed)
+
+    def _small_files(self) -> dict[str, int]:
+        """Estimate the bytes of each file that is worth merging."""
+        files = pa.table(self.delta.get_add_actions()).select(["path", "size_bytes", "num_records"])
+        # Rows that repeat take next to no room in a file, but their full size in memory.
+        sizes = {
+            file["path"]: max(file["size_bytes"], 100 * file["num_records"])
+            for file in files.to_pylist()
+        }
+        return {path: size for path, size in sizes.items() if size < _SMALL_BYTES}
 
     def _commit_and_purge(self, added: list[AddAction], removed: list[str]) -> None:
         """Commit, even if it changes nothing, and then delete all unused files.
@@ -149,11 +171,11 @@ class Table:
         Each file that was there before the commit then belongs to the table or to a writer who
         can no longer commit, and so is safe to delete.
         """
-        before = self.files.get_file_info(fs.FileSelector(""))
+        before = [info.path for info in self.files.get_file_info(fs.FileSelector(""))]
         self._commit(added, removed)
         used = self._names()
         # A killed upload or rename leaves a file whose name goes on after ".parquet".
-        self._delete([i.path for i in before if ".parquet" in i.path and i.path not in used])
+        self._delete([path for path in before if ".parquet" in path and path not in used])
 
     def _write(self, rows: pa.Table) -> AddAction:
         name = f"{uuid.uuid4()}.parquet"
@@ -174,18 +196,30 @@ class Table:
                 # The log must never name a file that a power cut could lose.
                 sync(Path(self.location, name))
                 sync(self.location)
-        return AddAction(name, size, {}, _now(), True, json.dumps({"numRecords": rows.num_rows}))
+        return AddAction(
+            path=name,
+            size=size,
+            partition_values={},
+            modification_time=_now(),
+            data_change=True,
+            stats=json.dumps({"numRecords": rows.num_rows}),
+        )
 
     def _commit(
         self, added: list[AddAction], removed: list[str], noted: Mapping[str, int] | None = None
     ) -> None:
-        version, names = self.delta.version(), [action.path for action in added]
+        version = self.delta.version()
+        names = [action.path for action in added]
         actions: list[AddAction | RemoveAction] = [*added]
-        actions += [RemoveAction(path, True, _now()) for path in removed]
+        actions += [
+            RemoveAction(path, data_change=True, deletion_timestamp=_now()) for path in removed
+        ]
         properties = CommitProperties(
             custom_metadata={ACTION_COUNT: len(actions)},
             max_commit_retries=0,
-            app_transactions=[Transaction(*each) for each in (noted or {}).items()],
+            app_transactions=[
+                Transaction(table, reached) for table, reached in (noted or {}).items()
+            ],
         )
         try:
             self.delta.create_write_transaction(

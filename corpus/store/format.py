@@ -1,4 +1,4 @@
-"""The store's format: its version and the shapes of its tables."""
+"""Define the store's format: its version and the shapes of its tables."""
 
 import pyarrow as pa
 
@@ -69,7 +69,7 @@ TABLES = {
     "tombstones": TOMBSTONES,
     "posts": STORED,
 }
-"""In the order of their making. A store exists once it has `posts`."""
+"""The tables, in the order in which they are made. A store exists once it has `posts`."""
 
 FEATURE_CACHE = "features"
 """The table that training keeps features in. A store has it only once it is needed."""

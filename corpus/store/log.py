@@ -1,4 +1,4 @@
-"""The files of a Delta table's log: making them durable, and telling whole ones from damaged."""
+"""Make the files of a Delta table's log durable, and tell whole ones from damaged ones."""
 
 import json
 import re
@@ -21,6 +21,7 @@ _CHECKPOINT = re.compile(rf"{FOLDER}/(\d{{20}})\.checkpoint\.parquet")
 
 
 def entry_path(version: int) -> str:
+    """Give the path, inside a table, of the log's entry for a version."""
     return f"{FOLDER}/{version:020}.json"
 
 
@@ -41,18 +42,21 @@ class Log:
 
     @classmethod
     def listed(cls, files: fs.FileSystem) -> Self:
-        found = files.get_file_info(fs.FileSelector(FOLDER, allow_not_found=True))
-        return cls(files, {f"{FOLDER}/{info.base_name}": info.size for info in found})
+        """List the log of the table that `files` is rooted at."""
+        listing = files.get_file_info(fs.FileSelector(FOLDER, allow_not_found=True))
+        return cls(files, {f"{FOLDER}/{info.base_name}": info.size for info in listing})
 
     @property
     def entries(self) -> dict[int, str]:
+        """The path of each entry, by its version."""
         return self._by_version(_ENTRY)
 
     @property
     def checkpoints(self) -> dict[int, str]:
+        """The path of each of Delta's summaries of the log, by its version."""
         return self._by_version(_CHECKPOINT)
 
-    def faults(self, reached: int, thorough: bool) -> dict[str, str]:
+    def faults(self, reached: int, *, thorough: bool) -> dict[str, str]:
         """Say what is wrong with each bad file of a log that is known to have `reached` a version.
 
         Unless `thorough`, only the last entry is read. A power cut is likeliest to have hit it.
@@ -60,17 +64,20 @@ class Log:
         entries = self.entries
         last = max([reached, *entries])
         paths = [*entries.values(), *self.checkpoints.values(), LAST_CHECKPOINT]
-        found = {}
-        for path in filter(self.sizes.__contains__, paths):
+        faults = {}
+        for path in paths:
+            if path not in self.sizes:
+                continue
             if not self.sizes[path]:
-                found[path] = "is empty"
+                faults[path] = "is empty"
             elif (thorough or path == entry_path(last)) and not self._is_whole(path):
-                found[path] = "is cut off or garbled"
+                faults[path] = "is cut off or garbled"
 
         # Entries before a checkpoint expire.
-        whole = [version for version, path in self.checkpoints.items() if path not in found]
+        whole = [version for version, path in self.checkpoints.items() if path not in faults]
         needed = range(max(whole, default=-1) + 1, last + 1)
-        return found | {entry_path(each): "is missing" for each in needed if each not in entries}
+        missing = [entry_path(version) for version in needed if version not in entries]
+        return faults | dict.fromkeys(missing, "is missing")
 
     def _by_version(self, pattern: re.Pattern[str]) -> dict[int, str]:
         matches = filter(None, map(pattern.fullmatch, self.sizes))
@@ -85,6 +92,7 @@ class Log:
                 return True
             actions = [json.loads(line) for line in content.splitlines()]
             stated = actions[0].get("commitInfo", {}).get(ACTION_COUNT)
-            return stated in (None, sum("add" in each or "remove" in each for each in actions))
+            counted = sum("add" in action or "remove" in action for action in actions)
+            return stated in (None, counted)
         except (ValueError, OSError, AttributeError, TypeError):
             return False

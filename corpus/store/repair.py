@@ -11,6 +11,7 @@ from pyarrow import fs
 from harken.corpus.errors import JobError
 from harken.corpus.io.database import Database, database, with_places
 from harken.corpus.io.locations import absolute, filesystem, replacing
+from harken.corpus.io.sql import new_table
 from harken.corpus.schema import KEY
 from harken.corpus.store.damage import REPAIRING, Damage, is_readable
 from harken.corpus.store.delta import Table
@@ -32,13 +33,12 @@ _IDENTITY = {
 def repair_tables(store: str, damage: Sequence[Damage]) -> None:
     """Repair the tables that the damage lies in. If it is interrupted, it can be run again."""
     location = absolute(store)
-    damaged = [name for name in SHAPES if any(each.folder == name for each in damage)]
+    bad: dict[str, list[str]] = {}
+    for fault in damage:
+        bad.setdefault(fault.folder, []).append(fault.file.partition("/")[2])
+    damaged = [name for name in SHAPES if name in bad]
     if not damaged:
         return
-    bad = {
-        name: [each.file.partition("/")[2] for each in damage if each.folder == name]
-        for name in damaged
-    }
     _refuse_lost_settings(store, bad.get("posts", []))
 
     for name in damaged:
@@ -48,7 +48,7 @@ def repair_tables(store: str, damage: Sequence[Damage]) -> None:
 
     opened = Store(store)
     if "posts" in damaged or "tombstones" in damaged:
-        erase(opened, [])  # A rescued file may hold posts that were forgotten.
+        erase(opened, names=[])  # A rescued file may hold posts that were forgotten.
     if "posts" in damaged:
         opened.table("files").clear()  # So that the next run reads the lost posts again.
     opened.table("runs").note_versions(opened.versions())
@@ -98,31 +98,32 @@ def _repair_rows(table: Table, name: str) -> None:
     present = sorted(info.path for info in listing if info.extension == "parquet")
     readable = [path for path in present if is_readable(table.files, path)]
     used = table.sizes()
-    kept = [path for path in readable if path in used]
+    intact = [path for path in readable if path in used]
     unused = [path for path in readable if path not in used]
     if name not in _IDENTITY:
-        table.replace([path for path in used if path not in kept], [])
+        table.replace([path for path in used if path not in intact], [])
         return
 
     with database() as db:
         rows = _DistinctRows(db, table, _IDENTITY[name])
         # A lost entry may also have removed a file, whose rows then stand in another too.
-        whole = {path for path in kept if rows.take_if_all_new(path)}
-        others = [path for path in (*kept, *unused) if path not in whole]
+        whole = {path for path in intact if rows.take_if_all_new(path)}
+        others = [path for path in (*intact, *unused) if path not in whole]
         table.replace([path for path in used if path not in whole], rows.new_in(others))
 
 
 class _DistinctRows:
-    """Goes through a table's files, and remembers which rows it has taken."""
+    """A pass through a table's files that takes each row only once."""
 
     def __init__(self, db: Database, table: Table, identity: Sequence[str]) -> None:
         self._db = db
         self._table = table
         self._identity = list(identity)
         self._key = f"md5_number(row({', '.join(identity)})::VARCHAR)"
-        db.execute("CREATE TABLE taken (key UHUGEINT)")
+        self._taken = new_table(db, "taken", "SELECT NULL::UHUGEINT AS key LIMIT 0")
 
     def take_if_all_new(self, path: str) -> bool:
+        """Take the file's rows if none was taken before, and say whether that was so."""
         keys = self._read(path, self._identity)
         if len(self._new_places(keys)) < len(keys):
             return False
@@ -130,6 +131,7 @@ class _DistinctRows:
         return True
 
     def new_in(self, paths: Sequence[str]) -> Iterator[pa.Table]:
+        """Take and yield the rows of these files that were not taken before."""
         for path in paths:
             places = self._new_places(self._read(path, self._identity))
             if len(places):
@@ -145,14 +147,15 @@ class _DistinctRows:
         self._db.register("offered", with_places(rows.select(self._identity)))
         query = f"""
             WITH keyed AS (SELECT place, {self._key} AS key FROM offered)
-            SELECT place FROM keyed ANTI JOIN (FROM taken SEMI JOIN keyed USING (key)) USING (key)
+            SELECT place FROM keyed
+            ANTI JOIN (FROM {self._taken} SEMI JOIN keyed USING (key)) USING (key)
             ORDER BY place
         """
         return self._db.sql(query).to_arrow_table()["place"]
 
     def _take(self, rows: pa.Table) -> None:
         self._db.register("offered", rows.select(self._identity))
-        self._db.execute(f"INSERT INTO taken SELECT {self._key} FROM offered")
+        self._db.execute(f"INSERT INTO {self._taken} SELECT {self._key} FROM offered")
 
 
 def _write(location: str, content: bytes) -> None:

@@ -26,17 +26,20 @@ _REPEATED_ID = (
 def settle(
     stored: Row | None, arrivals: Iterable[Row], reject: Callable[[Row, str], None], now: datetime
 ) -> Row | None:
-    """The row to append, if the post changed. It has no `windows` if its text needs scoring.
+    """Merge the arrivals into the stored row, and return the row to append if the post changed.
 
-    It is `by_id_alone` if nothing but an id says that its text is an edit of the one before.
+    That row has no `windows` if its text needs scoring. It is `by_id_alone` if nothing but an id
+    says that its text is an edit of the one before.
     Arrivals come in the order in which they were read, each with its `digest` and its `file`.
     """
-    current, first_in = stored, dict[str, Row]()
+    current = stored
+    first_in_file: dict[str, Row] = {}
     for row in arrivals:
-        first = first_in.setdefault(row["file"], row)
+        first = first_in_file.setdefault(row["file"], row)
         clash = _clash(current, row) if current else None
-        if first["digest"] != row["digest"] and not (_is_edit(first) or _is_edit(row)):
-            clash = clash or _REPEATED_ID
+        is_other_text = first["digest"] != row["digest"]
+        if not clash and is_other_text and not (_is_edit(first) or _is_edit(row)):
+            clash = _REPEATED_ID
         if clash:
             reject(row, clash)
         elif current:
@@ -49,24 +52,24 @@ def settle(
 
 
 def _is_edit(row: Row) -> bool:
-    """Whether more than its id ties the row to another text: an edit, or an author and a moment."""
+    """Say whether an edit time, or an author and a moment, ties the row to another text."""
     created = row["created_at"]
     return bool(row["edited_at"] or (row["author"] and created and created.time() != time.min))
 
 
 def _clash(current: Row, row: Row) -> str | None:
-    """Why the row cannot be this post."""
+    """Say why the row cannot be this post, if it cannot."""
     dated = current["created_at"] and row["created_at"]
     if dated and abs(current["created_at"] - row["created_at"]) >= _SAME_TIME:
         return _OTHER_POST.format("creation time")
     if current["author"] is None or row["author"] in (None, current["author"]):
         return None
     # Known words or a stated edit, at the same time, are by an author who has changed their name.
-    known = {row["digest"], _name(row)} & {current["digest"], *current["earlier"]}
+    known = {row["digest"], _author_mark(row)} & {current["digest"], *current["earlier"]}
     return None if dated and (known or row["edited_at"]) else _OTHER_POST.format("author")
 
 
-def _name(row: Row) -> str:
+def _author_mark(row: Row) -> str:
     return hashlib.md5(f"\1{row['author']}".encode(), usedforsecurity=False).hexdigest()
 
 
@@ -76,7 +79,7 @@ def _noting_false_times(current: Row, row: Row, now: datetime) -> Row:
     Such a time says nothing about the order of edits, and still says nothing once it has passed.
     """
     times = (current["edited_at"], row["edited_at"])
-    marks = {_time_mark(each) for each in times if each and each > now}
+    marks = {_time_mark(edited_at) for edited_at in times if edited_at and edited_at > now}
     return current | {"earlier": sorted(marks.union(current["earlier"]))}
 
 
@@ -87,12 +90,13 @@ def _time_mark(edited_at: datetime) -> str:
 def _edit_times(current: Row, row: Row) -> tuple[datetime | None, datetime | None]:
     """Give the two rows' edit times, or neither if one of them is false."""
     times = (current["edited_at"], row["edited_at"])
-    if any(each and _time_mark(each) in current["earlier"] for each in times):
+    if any(edited_at and _time_mark(edited_at) in current["earlier"] for edited_at in times):
         return None, None
     return times
 
 
 def _merged(current: Row, row: Row) -> Row:
+    """Merge an arrived row into the post. The later of their two texts stands."""
     known, edited = _edit_times(current, row)
     same_title = row["title"] == current["title"]
     # The removal of a body is no edit: what the author wrote counts, whichever is read first.
@@ -119,14 +123,14 @@ def _merged(current: Row, row: Row) -> Row:
 
 
 def _with_details(current: Row, row: Row) -> Row:
-    """What a row leaves empty keeps its value."""
+    """Update the post's details from the row. What the row leaves empty keeps its value."""
     details = {name: row[name] for name in DETAILS if row[name] is not None}
     metadata = {name: value for name, value in row["metadata"].items() if value is not None}
     # An old export must not give an anonymised author their name back.
-    if _name(row) in current["earlier"]:
+    if _author_mark(row) in current["earlier"]:
         del details["author"]
     elif current["author"] and row["author"] not in (None, current["author"]):
-        details["earlier"] = sorted([*current["earlier"], _name(current)])
+        details["earlier"] = sorted([*current["earlier"], _author_mark(current)])
     created_at = current["created_at"] or row["created_at"]
     return (
         current | details | {"created_at": created_at, "metadata": current["metadata"] | metadata}

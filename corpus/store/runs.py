@@ -1,4 +1,4 @@
-"""The store's record of each finished run: its counts, and the rows that it rejected."""
+"""Record each finished run in the store: its counts, and the rows that it rejected."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -18,7 +18,7 @@ _UNUSABLE = "every row was rejected"
 
 @dataclass(frozen=True)
 class Run:
-    """`read` is the sum of `scored`, `unchanged`, `skipped` and `rejected`."""
+    """A finished run, in which `read` is the sum of scored, unchanged, skipped and rejected."""
 
     run: str
     started_at: datetime
@@ -27,16 +27,17 @@ class Run:
     scored: int
     unchanged: int
     updated: int
-    """Those of the unchanged whose votes, label or other details were brought up to date."""
+    """The number of unchanged posts whose votes, label or other details were brought up to date."""
     skipped: int
     rejected: int
-    """Rows that an earlier run has reported are not among them. Those count as skipped."""
+    """The number of rows newly rejected. One that an earlier run has reported counts as skipped."""
     max_rejected: int | None
     model_ids: list[str]
     """The fingerprints of the models that the store used."""
 
     @property
     def is_within_limit(self) -> bool:
+        """Whether the run rejected no more rows than it was allowed to."""
         return self.max_rejected is None or self.rejected <= self.max_rejected
 
 
@@ -64,6 +65,7 @@ def last_with_news(runs: Sequence[Run]) -> Run | None:
 
 
 def rejects_of(store: Store, run: Run) -> Iterator[Reject]:
+    """Yield the rows that this run rejected."""
     wanted = (pc.field("run") == run.run) & pc.field("line").is_valid()
     for batch in store.dataset("rejects").to_batches(columns=REJECT.names, filter=wanted):
         yield from (Reject(**row) for row in batch.to_pylist())

@@ -1,4 +1,4 @@
-"""The input files that a store has taken in, so that no night reads or reports them again."""
+"""Remember the files that a store has taken in, so that no night reads or reports them again."""
 
 import hashlib
 import json
@@ -14,6 +14,7 @@ from harken.corpus.batch import Tally
 from harken.corpus.io.database import database
 from harken.corpus.io.locations import absolute
 from harken.corpus.io.spool import Spool
+from harken.corpus.io.sql import arrow_view
 from harken.corpus.reading.inputs import InputFile
 from harken.corpus.reading.options import ReadOptions
 from harken.corpus.store import tombstones
@@ -22,13 +23,16 @@ from harken.corpus.store.runs import Run
 from harken.corpus.store.store import Store
 
 REPORTED = "rejected in an earlier run"
-"""The reason for which such a row is now skipped."""
+"""The reason for skipping a row whose rejection was reported before."""
 _ROWS = 2048
 
 
 @dataclass(frozen=True)
 class KnownFiles:
-    """A file's mark is its stamp, a colon, and a hash of how it was read."""
+    """What a store already knows of a run's input files.
+
+    The store keeps a mark for each file: its stamp, a colon, and a hash of how it was read.
+    """
 
     stamps: dict[str, str]
     """By each file's name, a hash of its size and time."""
@@ -47,7 +51,7 @@ class KnownFiles:
         forgotten = tombstones.count(store) if store else 0
         reading = _hash(VERSION, options, forgotten)
         stamps = {file.name: _hash(file.size, file.changed_at) for file in files if file.changed_at}
-        known = cls(stamps, reading, set(), {})
+        known = cls(stamps, reading, unchanged=set(), tallies={})
         if store is None or reread:
             return known
 
@@ -74,13 +78,15 @@ class KnownFiles:
                 yield from spool.batches()
             return
         with database() as db:
-            db.register("recorded", store.dataset("rejects"))
-            db.register("unchanged", pa.table({"file": sorted(self.unchanged)}))
-            for spool in (each for each in rejected if each.rows):
+            recorded = arrow_view(db, "recorded", store.dataset("rejects"))
+            unchanged = arrow_view(db, "unchanged", pa.table({"file": sorted(self.unchanged)}))
+            for spool in rejected:
+                if not spool.rows:
+                    continue
                 db.read_parquet(str(spool.path), file_row_number=True).create_view("rejected")
-                query = """
+                query = f"""
                     SELECT file, line, reason FROM rejected
-                    ANTI JOIN (FROM recorded SEMI JOIN unchanged USING (file))
+                    ANTI JOIN (FROM {recorded} SEMI JOIN {unchanged} USING (file))
                         USING (file, line, reason)
                     ORDER BY file_row_number
                 """
@@ -100,7 +106,9 @@ class KnownFiles:
                 "run": run.run,
                 "read_at": run.started_at,
                 "posts": tally.posts,
-                "skips": json.dumps({k: n for k, n in tally.skips.items() if k != REPORTED}),
+                "skips": json.dumps(
+                    {reason: count for reason, count in tally.skips.items() if reason != REPORTED}
+                ),
                 "rejected": tally.rejected + tally.skips[REPORTED],
             }
             for name, tally in tallies.items()

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from deltalake import DeltaTable
 
-from harken.corpus.errors import UsageError
+from harken.corpus.errors import JobError, UsageError
 from harken.corpus.reading.options import ReadOptions
 from harken.corpus.reading.reader import Reader
 from harken.corpus.store import delta as table
@@ -73,8 +73,12 @@ def test_an_archive_is_read_again_since_its_account_may_arrive_later(tmp_path, s
 
 def test_a_file_whose_run_failed_is_read_again(tmp_path, store, monkeypatch):
     inputs = [str(write(tmp_path / "in.jsonl", json_lines(POSTS)))]
-    with monkeypatch.context() as patch, pytest.raises(TypeError):
-        patch.setattr(Store, "append", None)
+
+    def fail(*_):
+        raise JobError("The commit failed.")
+
+    with monkeypatch.context() as patch, pytest.raises(JobError, match="The commit failed"):
+        patch.setattr(Store, "append", fail)
         score(inputs, store, models=["none"])
     assert score(inputs, store, models=["none"]).scored == 3
 

@@ -1,11 +1,12 @@
 import csv
 
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 from harken.corpus.errors import UsageError
 from harken.featurize.scores import NAMES
-from harken.jobs.export import export
+from harken.jobs.export import export, exported_batches
 from tests.corpus.store.nights import Nights
 
 POSTS = [
@@ -18,6 +19,11 @@ READERS = {
     "csv": lambda path: pd.read_csv(path, dtype={"id": str}),
     "jsonl": lambda path: pd.read_json(path, lines=True, dtype={"id": str}),
 }
+
+
+@pytest.fixture
+def nights(tmp_path):
+    return Nights(tmp_path)
 
 
 @pytest.mark.parametrize("kind", READERS)
@@ -61,3 +67,14 @@ def test_a_wrong_place_to_write_is_refused(nights):
     for name in ("out.xlsx", "taken.csv"):
         with pytest.raises(UsageError, match=name):
             export(nights.store.name, str(nights.folder / name))
+
+
+@pytest.mark.parametrize("unit", ["post", "author"])
+def test_the_batches_are_the_rows_of_the_file(nights, unit):
+    nights.run([{"id": f"p{n}", "author": f"w{n % 2}", "text": f"Day {n}."} for n in range(5)])
+    out = nights.folder / "out.parquet"
+    export(nights.store.name, str(out), level=unit)
+    with exported_batches(nights.store.name, unit=unit) as batches:
+        rows = batches.read_all()
+    assert len(rows) == {"post": 5, "author": 2}[unit]
+    assert sorted(map(str, rows.to_pylist())) == sorted(map(str, pq.read_table(out).to_pylist()))
