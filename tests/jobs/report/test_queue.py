@@ -199,7 +199,8 @@ def test_every_command_in_a_notice_works_as_typed(store, tmp_path):
     with pytest.raises(UsageError) as error:
         report(store, out)
     run_as_typed(str(error.value))
-    assert report(store, out).notices == []
+    # A run that finds nothing new does not hide the rows that the one before rejected.
+    assert report(store, out).notices == [rejected]
 
 
 def test_a_run_that_finds_only_old_exports_leaves_the_data_stale(store, monkeypatch):
