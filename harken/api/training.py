@@ -140,7 +140,7 @@ def _names_a_cluster() -> bool:
 
 
 def _is_slow(recipe: str | None, fit: FitOptions) -> bool:
-    """Say whether a fit of the recipe is long enough to be worth Ray. The defaults are not."""
+    """Say whether the recipe fine-tunes a transformer. The default recipes do not."""
     from harken.models.recipes.files import own_level, read_recipe
 
     if recipe is None:
