@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harken.corpus.errors import UsageError
+from harken.corpus.io import BATCH_ROWS
 from harken.corpus.io.database import Database, database
 from harken.corpus.io.scratch import scratch
 from harken.corpus.io.spool import Spool
@@ -33,7 +34,6 @@ _NOT_NUMBERS = {field.name: field.type for field in POST} | {
     "first_post_at": TIME,
     "last_post_at": TIME,
 }
-_ROWS = 2048
 _Columns = dict[str, Any]
 _Models = Mapping[Unit, ChosenModel]
 
@@ -164,7 +164,7 @@ def _post_columns(
 
     joins = " ".join(f"LEFT JOIN {table} USING ({KEY_SQL})" for table in tables)
     query = f"SELECT {', '.join(selected)} FROM {posts.current} {joins}"
-    for batch in db.sql(query).to_arrow_reader(_ROWS):
+    for batch in db.sql(query).to_arrow_reader(BATCH_ROWS):
         columns = dict(zip(batch.schema.names, batch.columns, strict=True))
         columns |= dict(zip(NAMES, mean_scores(batch).T, strict=True))
         yield columns | _probability_columns(columns, model)

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from itertools import chain, groupby
 from operator import itemgetter
 
+from harken.corpus.io import BATCH_ROWS
 from harken.corpus.io.database import Database
 from harken.corpus.io.sql import count_rows, new_table, new_view
 from harken.corpus.schema import KEY, KEY_SQL
 from harken.corpus.store.revisions import Row
 
-_ROWS = 2048
 # DuckDB sorts any number of short rows on disk, but runs out of memory on thousands of long ones.
 # So the rows are sorted in turns, each of which holds only so many bytes of long posts.
 _LONG_BYTES = 16_000
@@ -63,5 +63,5 @@ def _sorted_rows(db: Database, candidates: str, contested: str) -> Iterator[Row]
             SEMI JOIN (FROM {turns} WHERE turn = {turn}) USING ({KEY_SQL}, arrival)
             ORDER BY {KEY_SQL}, arrival
         """
-        for batch in db.sql(query).to_arrow_reader(_ROWS):
+        for batch in db.sql(query).to_arrow_reader(BATCH_ROWS):
             yield from batch.to_pylist()

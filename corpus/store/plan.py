@@ -91,8 +91,8 @@ def make_plan(staged: Spool, store: Store) -> Plan:
                 unscored.add(row)
                 doubtful += row.get("by_id_alone", False)
     note = (
-        f"{doubtful:,} texts were taken for edits of others by their id alone. If they are other "
-        "posts, score each set into a new store with a --source of its own"
+        f"{doubtful:,} of the texts were taken for edits of others by their id alone. If they are "
+        "other posts, score each set into a new store with a --source of its own"
     )
     return Plan(unscored, updated, clashes, forgotten, [note] if doubtful else [])
 

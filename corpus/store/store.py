@@ -18,6 +18,7 @@ from deltalake.exceptions import DeltaError
 from pyarrow import fs
 
 from harken.corpus.errors import JobError, UsageError
+from harken.corpus.io import BATCH_ROWS
 from harken.corpus.io.database import Database, database
 from harken.corpus.io.locations import absolute, filesystem, is_remote, read_file, replacing, sync
 from harken.corpus.io.sql import arrow_view, new_table, new_view
@@ -33,7 +34,6 @@ LOG = "posts/_delta_log"
 _PARTS = {*SHAPES, "adapters", "models"}
 _WATCHED = ("posts", "tombstones", "choices")
 _PROBE = "adapters/.probe"
-_BATCH_ROWS = 2048
 _Result = TypeVar("_Result")
 
 
@@ -261,7 +261,7 @@ class Store:
         schema = pa.schema([STORED.field(name) for name in columns])
         with database() as db:
             query = f"SELECT {', '.join(columns)} FROM {self.attach(db).current}"
-            for batch in db.sql(query).to_arrow_reader(_BATCH_ROWS):
+            for batch in db.sql(query).to_arrow_reader(BATCH_ROWS):
                 yield batch.cast(schema)
 
     def compact(self) -> None:

@@ -14,10 +14,6 @@ from harken.corpus.schema import DIGEST, KEY_SQL, POST
 from harken.corpus.units import UNIT, Unit, read_units
 
 
-class LabelsAreByAuthorError(UsageError):
-    """The labels are for authors, and can be read with authors as the unit."""
-
-
 def gather(arrived: Path, labels: pa.Table, unit: Unit) -> tuple[pa.Table, list[str]]:
     """Collect the posts of every unit that has a label, in order, with notes on what was left out.
 
@@ -63,7 +59,7 @@ def gather(arrived: Path, labels: pa.Table, unit: Unit) -> tuple[pa.Table, list[
         if batches:
             return pa.concat_tables(batches).combine_chunks(), notes
         if unit != "author" and _has_author_labels(db, versions):
-            raise LabelsAreByAuthorError("The labels are by author, but the recipe is not.")
+            raise UsageError("The labels are by author, but the recipe is not.")
     if labels["label"].null_count == labels.num_rows:
         raise UsageError(
             "No post has a label. Give the posts a label column, or pass --labels FILE."
@@ -79,9 +75,7 @@ def refuse_other_level(labels: pa.Table, unit: Unit) -> None:
     if unit == "author" and labels["author"].null_count:
         raise UsageError("The recipe is for authors, so --labels needs a column named author.")
     if unit != "author" and labels["id"].null_count:
-        raise LabelsAreByAuthorError(
-            f"--labels has labels by author, but the recipe is for {unit}s."
-        )
+        raise UsageError(f"--labels has labels by author, but the recipe is for {unit}s.")
 
 
 def _latest_versions(db: Database, staged: str) -> tuple[str, list[str]]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from harken.corpus import VERSION
 from harken.corpus.batch import Tally
+from harken.corpus.io import BATCH_ROWS
 from harken.corpus.io.database import database
 from harken.corpus.io.locations import absolute
 from harken.corpus.io.spool import Spool
@@ -24,7 +25,6 @@ from harken.corpus.store.store import Store
 
 REPORTED = "rejected in an earlier run"
 """The reason for skipping a row whose rejection was reported before."""
-_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class KnownFiles:
                         USING (file, line, reason)
                     ORDER BY file_row_number
                 """
-                yield from map(pa.table, db.sql(query).to_arrow_reader(_ROWS))
+                yield from map(pa.table, db.sql(query).to_arrow_reader(BATCH_ROWS))
 
     def remember(
         self, store: Store, run: Run, tallies: Mapping[str, Tally], again: Collection[str]

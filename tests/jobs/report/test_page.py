@@ -215,15 +215,17 @@ def test_from_corrections_to_a_retrained_model(page, store, tmp_path, monkeypatc
         card(page, own).locator(".called").click()
     options = LabelOptions([download(page, tmp_path)])
     summary = train([store], str(tmp_path / "model"), labels=options)
-    assert (summary.examples, summary.encoded) == (len(marked) + len(calm), 0)
-    assert (summary.current.recipe, summary.current.examples) == ("starter", summary.examples)
+    assert (summary.metrics.examples, summary.account.encoded) == (len(marked) + len(calm), 0)
+    assert summary.current.recipe == "starter"
+    assert summary.current.examples == summary.metrics.examples
     assert "The store's current model, starter" in str(summary) and not summary.current.is_beaten
     assert score([], store).models[0].recipe == "starter"
     [note] = score([], store, models=[summary.out]).notes
     assert "did not do better on held-out labels" in note
     # Trained into the folder of the model in use, a model that is no better goes beside it.
-    again = train([store], summary.out, "tfidf", labels=options)
-    assert again.out == f"{summary.out}/candidate" and "cannot be compared" in again.notes[0]
+    again = train([store], summary.out, recipe="tfidf", labels=options)
+    assert again.out == f"{summary.out}/candidate"
+    assert "cannot be compared" in again.account.notes[0]
     show(page, store)
     assert "with the model auto" in page.inner_text("header")
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -9,9 +10,7 @@ import sys
 import pytest
 
 from harken.corpus import VERSION
-from harken.corpus.errors import UsageError
 from harken.jobs.runtime import gpus
-from harken.jobs.runtime.session import Session
 from tests.helpers import FORUM, HARKEN, harken
 
 ENDLESS = "FROM range(1000000000000000) AS t(i)"
@@ -112,12 +111,12 @@ def test_a_temporary_folder_that_fills_up_is_named(on_small_disk, tmp_path, code
         ("TMPDIR", "x" * 300, "too long"),
     ],
 )
-def test_a_temporary_folder_that_cannot_work_is_refused(
-    tmp_path, monkeypatch, variable, name, cause
-):
-    monkeypatch.setenv(variable, str(tmp_path / name))
-    with pytest.raises(UsageError, match=f"{tmp_path}.*{cause}.* {variable} "):
-        Session().__enter__()
+def test_a_temporary_folder_that_cannot_work_is_refused(tmp_path, variable, name, cause):
+    # In a process of its own, since a Ray that is already running needs no folder.
+    code = "from harken.jobs.runtime.session import Session; Session().__enter__()"
+    env = os.environ | {variable: str(tmp_path / name)}
+    done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
+    assert re.search(f"UsageError: .*{tmp_path}.*{cause}.* {variable} ", done.stderr)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has CPU affinity.")
