@@ -58,6 +58,8 @@ def _casefold_sql(value: str) -> str:
     }
     odd = "".join(folds)
     pairs = ", ".join(f"'{letter}': '{folded}'" for letter, folded in folds.items())
+    # Going piece by piece is slow, so the two odd letters that are common are replaced first.
+    value = f"replace(replace({value}, 'ς', 'σ'), 'ß', 'ss')"
     return f"""
         CASE WHEN regexp_matches({value}, '[{odd}]') THEN array_to_string(
             list_transform(

@@ -21,7 +21,7 @@ from harken.jobs.training.extraction import extract_study
 from harken.jobs.training.forecasters import read_timelines
 from harken.jobs.training.options import FitOptions, LabelOptions, SelfTrainingOptions
 from harken.jobs.training.setup import load_labelled, make_folds
-from harken.jobs.training.unlabelled import SAMPLE, extract_candidates, find_eligible, in_memory
+from harken.jobs.training.unlabelled import SAMPLE, extract_candidates, find_eligible
 from harken.jobs.training.unlabelled_input import read_beside
 from harken.models.metrics.classification import Metrics
 from harken.models.metrics.text import columns, metric_lines, over_folds, with_interval
@@ -141,7 +141,7 @@ def compare(
             dataset.account.note_on_model(
                 "the same folds chose each self-trained recipe's round, which flatters it a little"
             )
-            candidates = in_memory(extract_candidates(sample, dataset, recipes, session, executor))
+            candidates = extract_candidates(sample, dataset, recipes, session, executor)
             for recipe in recipes:
                 name = f"{recipe.name} self-trained"
                 validations[name] = self_train(study, recipe, candidates, executor).validation

@@ -14,7 +14,7 @@ from harken.corpus.io import BATCH_ROWS
 from harken.corpus.io.database import Database, database
 from harken.corpus.io.scratch import scratch
 from harken.corpus.io.spool import Spool
-from harken.corpus.io.sql import new_table
+from harken.corpus.io.sql import new_table, parquet_view
 from harken.corpus.io.table_files import check_table_file, write_batches
 from harken.corpus.schema import KEY, KEY_SQL, POST, TIME
 from harken.corpus.store.damage import naming_damage
@@ -178,7 +178,7 @@ def _attach_changes(db: Database, store: Store, posts: StoredPosts) -> str:
             for batch in histories(db, store, posts, models={}):
                 change = pa.array(batch.change, from_pandas=True)
                 spool.extend(batch.authors.posts.append_column("change", change))
-        return new_table(db, "changes", "FROM read_parquet(?)", [str(spool.path)])
+        return new_table(db, "changes", f"FROM {parquet_view(db, 'spooled', spool.path)}")
 
 
 def _author_names(models: _Models) -> list[str]:

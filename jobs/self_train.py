@@ -52,7 +52,7 @@ def self_train(
         if saved_teacher:
             study = unseen_by(saved_teacher, study, dataset.account)
             recipes.append(saved_teacher.model.recipe)
-            if not fits(saved_teacher, dataset.affect):
+            if saved_teacher.affect and not fits(saved_teacher, dataset.affect):
                 raise UsageError("--teacher was trained with another affect model than this run's.")
         check_folds(study)
         given = read_beside(dataset, self_training, session)

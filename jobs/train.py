@@ -52,4 +52,4 @@ def train(
         )
         study = extract_study(study, dataset, recipes, session, executor, timelines)
         fitted = validate_and_fit(study, recipes[0], executor)
-        return save(fitted, dataset, study, executor, out)
+        return save(fitted, dataset, study, session, out)

@@ -131,7 +131,7 @@ def tune(
             dataset.account.notes.insert(0, result.outcome)
             trained = result.trained
         else:
-            trained = save(validate_and_fit(study, best, executor), dataset, study, executor, out)
+            trained = save(validate_and_fit(study, best, executor), dataset, study, session, out)
 
     return TuneResult(
         trained=trained,

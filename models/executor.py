@@ -69,6 +69,10 @@ class Executor:
         with threadpool_limits(1, user_api="blas"):
             return Pipeline(recipe).fit(extracts, rows, seed, self.context)
 
+    def with_every_worker(self) -> "Executor":
+        """Give an executor that trains a network on as many workers as it can keep busy."""
+        return self
+
     def train(self, fit: "Fit", name: str) -> object:
         """Train a network, and leave its best weights in it. Only the same fit has this name."""
         fit.run(self.context)

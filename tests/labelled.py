@@ -74,6 +74,10 @@ class Prepared:
     dataset: Dataset
     study: Study
 
+    @property
+    def notes(self):
+        return self.dataset.account.notes
+
 
 def prepare(inputs, names, reading=None, labels=None, **fit):
     """Without Ray: blocks extract when they are first asked."""

@@ -168,6 +168,6 @@ def _write(db: Database, posts: str, eligible: str, out: Path, *, with_replies: 
 
 
 def _fingerprint(db: Database, path: Path) -> str:
-    post_hash = "md5_number_lower(row(digest, created_at, metadata, replies)::VARCHAR)"
+    post_hash = "md5_number_lower(row(number, digest, created_at, metadata, replies)::VARCHAR)"
     [(fingerprint,)] = db.read_parquet(str(path)).aggregate(f"sum({post_hash})").fetchall()
     return str(fingerprint)

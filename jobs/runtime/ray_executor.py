@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -104,6 +104,9 @@ class RayExecutor(Executor):
         from harken.jobs.runtime import torch_train
 
         return torch_train.train(fit, f"{self.checkpoints}/{name}", self.workers, self.capacity())
+
+    def with_every_worker(self) -> "RayExecutor":
+        return replace(self, workers=None)
 
     def run_trials(self, search: Search, trials: Trials, total: int) -> None:
         """Add trials with Ray Tune until there are `total`."""

@@ -10,6 +10,7 @@ from harken.corpus import VERSION
 from harken.featurize.examples import Examples, Rows
 from harken.jobs.output.account import Account
 from harken.jobs.output.results import HIDDEN, INLINE
+from harken.jobs.runtime.session import Session
 from harken.jobs.runtime.versions import XGBOOST
 from harken.jobs.scoring.affect_choice import recorded_description
 from harken.jobs.training.incumbent import compare_with_incumbent
@@ -99,11 +100,11 @@ def validate_and_fit(study: Study, recipe: Recipe, executor: Executor) -> Fitted
 
 
 def save(
-    fitted: Fitted, dataset: Dataset, study: Study, executor: Executor, out: str | None
+    fitted: Fitted, dataset: Dataset, study: Study, session: Session, out: str | None
 ) -> TrainResult:
     """Make the model with its record, and write it to `out` if that is given."""
     recipe = fitted.validation.recipe
-    advice = compare_with_incumbent(dataset, study, fitted.validation.called, executor)
+    advice = compare_with_incumbent(dataset, study, fitted.validation.called, session)
     if recipe.choose_weights:
         weights = ", ".join(f"{name} {member.weight}" for name, member in recipe.members.items())
         dataset.account.note_on_model(f"the held-out examples chose the weights: {weights}")

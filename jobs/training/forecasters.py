@@ -72,7 +72,7 @@ def train_forecasters(
     states = {}
     for source, block in forecasters(recipes).items():
         fit = block.forecasting(block.extract(Examples.of(posts, "timeline")))
-        executor.train(fit, f"forecaster-{uuid.uuid4().hex}")
+        executor.with_every_worker().train(fit, f"forecaster-{uuid.uuid4().hex}")
         states[source] = block.state_after(fit)
     return states
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from harken.featurize.blocks.extracts import Extracts
 from harken.featurize.examples import Rows
+from harken.jobs.runtime.session import Session
+from harken.jobs.scoring.predict import executor_for_predicting
 from harken.jobs.scoring.store_models import fits, load_chosen
 from harken.jobs.training.labelled import Dataset
 from harken.models.executor import Executor
@@ -28,7 +30,7 @@ class Advice:
 
 
 def compare_with_incumbent(
-    dataset: Dataset, study: Study, called: Rows, executor: Executor
+    dataset: Dataset, study: Study, called: Rows, session: Session
 ) -> Advice:
     """Compare the store's model with `called`, the new model's calls for the tested examples."""
     if dataset.incumbent is None:
@@ -39,7 +41,7 @@ def compare_with_incumbent(
     if not set(study.levels) <= set(model.levels):
         note("the store's model has other levels, so the two cannot be compared")
         return Advice()
-    if not fits(saved, dataset.affect):
+    if saved.affect and not fits(saved, dataset.affect):
         note("the store's model reads other features, so the two cannot be compared")
         return Advice()
 
@@ -57,6 +59,7 @@ def compare_with_incumbent(
     y = places[study.y[rows]]
     new = places[called[is_unseen]]
     extracts = Extracts(with_moments(study.examples[rows], model.moments))
+    executor = executor_for_predicting(session, model.recipe, len(rows))
     old = predict_all(model, extracts, executor).called
 
     samples = resampled(y, [new, old], study.folds.groups[rows])

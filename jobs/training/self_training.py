@@ -29,7 +29,7 @@ from harken.models.validation.study import Study
 
 _MOST_FOLDS = 20
 # The names of what only a killed run needs begin so.
-_FEATURES = "unfinished-features-"
+_FEATURES = "unfinished-pool-"
 _PSEUDO_LABELS = "unfinished-picks-"
 
 
@@ -105,7 +105,7 @@ def self_train_and_save(
             f"it learned from {len(outcome.pseudo_labels):,} pseudo-labels too; the same folds "
             "chose the round, so the figures flatter it a little"
         )
-    trained = save(_fitted(outcome, study, eligible), dataset, study, executor, out)
+    trained = save(_fitted(outcome, study, eligible), dataset, study, session, out)
     trail = f"{str(trained.out).rstrip('/')}/{AUDIT}"
     verdict = _in_words(outcome)
     audit.write_audit(trail, outcome, study.levels, eligible.path, verdict)

@@ -75,7 +75,7 @@ def test_a_timeline_is_in_order_and_its_blocks_read_only_its_own_past(tmp_path, 
     posts = timelines()
     shuffled = [*random.Random(0).sample(posts, len(posts)), {"id": "x", "text": "a", "label": "O"}]
     found = setup(tmp_path, shuffled, "moments-auto")
-    assert "1 labelled posts have no author" in found.dataset.account.notes[0]
+    assert "1 labelled posts have no author" in " ".join(found.notes)
     examples = encoded(found.study, model).examples
     assert examples.last("id")[:7] == [*(f"0-0-{n}" for n in range(6)), "0-1-0"]
     scores = examples.post_scores

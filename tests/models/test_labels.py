@@ -33,7 +33,7 @@ def test_a_later_label_wins_and_an_empty_one_says_nothing(tmp_path, content):
     files = [write(tmp_path / "a.csv", "id,label\n0-0,amber\n0-2,green\n")]
     found = setup(tmp_path, forum(), labels=[*files, write(tmp_path / "b.txt", content)])
     assert [labels_of(found)[f"0-{i}"] for i in range(4)] == ["red", "amber", "green", "green"]
-    assert found.dataset.account.notes == ["1 labels match no post as it was read"]
+    assert found.notes == ["1 labels match no post as it was read"]
     assert found.study.levels == ["green", "amber", "red"]
 
 
@@ -55,7 +55,7 @@ def test_the_newest_decision_wins_in_any_order_of_files(tmp_path, older, newer, 
     for order in (files, files[::-1]):
         found = setup(tmp_path, forum(), labels=order)
         assert labels_of(found)["0-1"] == expected
-        notes = " ".join(found.dataset.account.notes)
+        notes = " ".join(found.notes)
         assert ("1 labels with no time gave way" in notes) == (TIMED not in older)
 
 
@@ -182,7 +182,7 @@ def test_authors_and_timelines_are_levels_of_the_same_mechanism(tmp_path):
     posts = [p | {"label": i // 3 % 2 if i % 3 == 0 else None} for i, p in enumerate(posts)]
     found = setup(tmp_path, [*posts, {"text": "By nobody", "label": 1}], recipe)
     assert list(found.study.examples.start - found.study.examples.first) == [2] * 30
-    assert found.dataset.account.notes == ["1 labelled posts have no author, and were left out"]
+    assert "1 labelled posts have no author, and were left out" in found.notes
 
 
 def test_rows_that_share_an_id_lose_nothing_unseen(tmp_path):
@@ -196,7 +196,7 @@ def test_rows_that_share_an_id_lose_nothing_unseen(tmp_path):
     ]
     found = setup(tmp_path, posts)
     assert len(found.study.y) == 93 and not any(found.study.examples.replies)
-    assert [note[:22] for note in found.dataset.account.notes] == [
+    assert [note[:22] for note in found.notes] == [
         "2 labelled rows repeat",
         "1 posts were given dif",
         "some replies were left",
