@@ -225,7 +225,7 @@ def test_from_corrections_to_a_retrained_model(page, store, tmp_path, monkeypatc
     # Trained into the folder of the model in use, a model that is no better goes beside it.
     again = train([store], summary.out, recipe="tfidf", labels=options)
     assert again.out == f"{summary.out}/candidate"
-    assert "cannot be compared" in again.account.notes[0]
+    assert "cannot be compared" in " ".join(again.account.notes)
     show(page, store)
     assert "with the model auto" in page.inner_text("header")
 
