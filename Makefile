@@ -36,12 +36,14 @@ starter: install
 # Most tests wait for processes to start, so two run side by side, each with a Ray of its own.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --max-worker-restart 0
 
-test: install
-	$(PYTEST) --ignore tests/cluster
+# These need a head with worker nodes, an S3 server, the installed wheel, or Ray Train's workers.
+SLOW_TESTS := tests/cluster tests/jobs/test_finetune.py
 
-# A head with worker nodes, an S3 server, and the installed wheel.
+test: install
+	$(PYTEST) $(addprefix --ignore ,$(SLOW_TESTS))
+
 test-cluster: install
-	$(PYTEST) tests/cluster
+	$(PYTEST) $(SLOW_TESTS)
 
 lint: install
 	$(BIN)/ruff check .
