@@ -2,7 +2,6 @@
 
 import io
 import random
-import tempfile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,24 +16,10 @@ from harken.corpus.store.retry import StaleSnapshotError
 from harken.corpus.store.store import Store
 from harken.jobs.score import score
 from tests import helpers
-from tests.cluster.s3 import BUCKET, S3, WEED
+from tests.cluster.s3 import BUCKET
 from tests.corpus.store.nights import Nights, with_features
 
 ODD_NAMES = ["a%20b", "c#d?e 100% é日"]
-
-
-@pytest.fixture(scope="module")
-def s3():
-    if not WEED:
-        pytest.skip("It needs SeaweedFS: make s3")
-    with (
-        tempfile.TemporaryDirectory(dir="/tmp") as folder,
-        S3(folder) as server,
-        pytest.MonkeyPatch.context() as patch,
-    ):
-        for name, value in server.env.items():
-            patch.setenv(name, value)
-        yield server
 
 
 @pytest.fixture

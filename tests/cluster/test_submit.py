@@ -6,7 +6,6 @@ import json
 import os
 import signal
 import subprocess
-import tempfile
 import threading
 from pathlib import Path
 
@@ -19,24 +18,12 @@ from harken.jobs.score import score
 from harken.models.saving.saved import SavedModel
 from tests import checkpoints
 from tests.cluster.nodes import cluster
-from tests.cluster.s3 import S3, WEED
+from tests.cluster.s3 import WEED
 from tests.helpers import FORUM, HARKEN, exported, harken, json_lines, until, write
 from tests.labelled import forum, topics
 from tests.models.saving.test_saved import assert_no_kill_loses_a_model
 
 pytestmark = pytest.mark.skipif(not WEED, reason="It needs SeaweedFS: make s3")
-
-
-@pytest.fixture(scope="module")
-def s3():
-    with (
-        tempfile.TemporaryDirectory(dir="/tmp") as folder,
-        S3(folder) as server,
-        pytest.MonkeyPatch.context() as patch,
-    ):
-        for name, value in server.env.items():
-            patch.setenv(name, value)
-        yield server
 
 
 @pytest.fixture(scope="module")
